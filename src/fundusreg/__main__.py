@@ -1,0 +1,6 @@
+"""`python -m fundusreg`."""
+
+from fundusreg.cli.app import main
+
+if __name__ == "__main__":
+    main()

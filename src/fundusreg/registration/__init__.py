@@ -1,0 +1,1 @@
+"""Prepare, propose, refine and judge: the one way from two images to a result."""

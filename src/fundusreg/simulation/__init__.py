@@ -1,0 +1,1 @@
+"""Drawn retinas and simulated modalities, for the demo, tests and training."""

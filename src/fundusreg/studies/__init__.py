@@ -1,0 +1,1 @@
+"""Work on many images: series, mosaics, comparisons and batches."""
