@@ -1,0 +1,1 @@
+"""Result folders, the page that shows them, and the review server."""

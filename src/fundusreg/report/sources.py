@@ -1,0 +1,84 @@
+"""The way back from a result folder to its images: the one file there that holds paths."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fundusreg.errors import InputError
+from fundusreg.io.image import Image, ImageSource
+from fundusreg.io.records import reading_record, record_text
+
+INPUTS = "inputs.json"
+_VERSION = 1
+_MASKS = ("ignore_fixed", "ignore_moving")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a pair was registered from."""
+
+    fixed: Path
+    moving: Path
+    frames: tuple[int | None, int | None]
+    options: dict[str, Any]
+    """The keywords of `register` that a correction keeps: the model and the ignore masks."""
+
+
+def describe(
+    folder: Path,
+    fixed: ImageSource,
+    moving: ImageSource,
+    frames: tuple[int | None, int | None],
+    options: Mapping[str, Any],
+) -> tuple[str, str]:
+    """Return (the text of `folder`'s inputs.json, a digest of the two images)."""
+    given = {"fixed": fixed, "moving": moving} | {name: options.get(name) for name in _MASKS}
+    files = {name: _entry(folder, source) for name, source in given.items() if source is not None}
+    fields = {"files": files, "frames": frames, "model": options.get("model", "auto")}
+    images = f"{files['fixed']['sha256']} {files['moving']['sha256']} {tuple(frames)}"
+    return record_text("inputs", _VERSION, fields), hashlib.sha256(images.encode()).hexdigest()
+
+
+def find_sources(folder: Path) -> Sources:
+    """The files that a result came from. Raises InputError if one is gone or has changed."""
+    with reading_record(folder / INPUTS, "inputs", _VERSION) as record:
+        paths = {name: _locate(folder, name, entry) for name, entry in record["files"].items()}
+        fixed, moving = paths.pop("fixed"), paths.pop("moving")
+        return Sources(fixed, moving, tuple(record["frames"]), {"model": record["model"], **paths})
+
+
+def _entry(folder: Path, source: ImageSource) -> dict[str, Any]:
+    paths = []
+    if isinstance(source, str | PathLike):
+        path = Path(source).resolve()
+        with suppress(ValueError):  # Windows has no relative path to another drive.
+            paths.append(Path(os.path.relpath(path, folder.resolve())).as_posix())
+        paths.append(str(path))
+    return {"paths": paths, "sha256": _digest(source)}
+
+
+def _digest(source: ImageSource) -> str:
+    if isinstance(source, str | PathLike):
+        with Path(source).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    pixels = source.pixels if isinstance(source, Image) else source
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
+
+
+def _locate(folder: Path, name: str, entry: Mapping[str, Any]) -> Path:
+    if not entry["paths"]:
+        raise InputError(f"the {name} image was given as an array, so there is no file to open.")
+    present = [path for text in entry["paths"] if (path := folder / text).is_file()]
+    for path in present:
+        if _digest(path) == entry["sha256"]:
+            return path.resolve()
+    if present:
+        raise InputError(f"the {name} image has changed since it was registered. Register again.")
+    raise InputError(f"the {name} image is no longer at the place recorded here. Put it back.")
