@@ -1,0 +1,160 @@
+"""An image made ready for registration: its grey pyramid and its field of view."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from fundusreg.arrays import Array, Size
+from fundusreg.errors import InputError
+from fundusreg.io.image import Image, ImageSource
+from fundusreg.io.read import read_mask, read_reduced
+from fundusreg.registration.describe import orientation
+from fundusreg.registration.field import find_field
+
+_WORKING_SIDE = 1024  # Finer detail than this adds nothing to the fit.
+_FIELD_SIDE = 256
+_RIM = 4.0  # Level pixels left out along the field's edge, so that no filter sees the rim.
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """One grey copy of an image. Each of its pixels is `step` original pixels wide."""
+
+    pixels: Array
+    step: float
+    depth: Array
+    """How far each pixel of a small copy lies inside the field, in original pixels."""
+    depth_step: float
+
+    @cached_property
+    def inside(self) -> Array:
+        """1 where filters see nothing but retina, else 0."""
+        zoom = self.depth_step / self.step
+        shift = (zoom - 1) / 2
+        depth = cv2.warpAffine(
+            self.depth,
+            np.array([[zoom, 0, shift], [0, zoom, shift]]),
+            self.pixels.shape[::-1],
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return (depth > _RIM * self.step + self.depth_step).view(np.uint8)
+
+    @cached_property
+    def orientation(self) -> Array:
+        """The level's description, (H, W, 2)."""
+        return orientation(self.pixels, self.inside)
+
+    def to_image(self, points: Array) -> Array:
+        """Original coordinates of this level's points."""
+        return (points + 0.5) * self.step - 0.5
+
+    def from_image(self, points: Array) -> Array:
+        """This level's coordinates of original points."""
+        return (points + 0.5) / self.step - 0.5
+
+
+class Prepared:
+    """An image that `register` can take any number of times, and will not read again.
+
+    It holds a working copy of at most about 2,000 px, not the original pixels.
+    """
+
+    def __init__(self, image: Image, step: int, size: Size, ignore: Array | None = None) -> None:
+        self.size = size
+        self.spacing_mm, self.laterality = image.spacing_mm, image.laterality
+        pixels = image.pixels
+        if pixels.dtype not in (np.uint8, np.uint16, np.float32):
+            pixels = pixels.astype(np.float32)
+        factor = 2 ** max(0, int(np.log2(min(image.size) / _WORKING_SIDE)))
+        self.working = replace(image, pixels=_shrink(pixels, factor))
+        """The working copy, in the file's channels."""
+        self.step = step * factor
+        """Original pixels to one pixel of the working copy."""
+
+        factor = max(1, min(round(max(self.working.size) / _FIELD_SIDE), *self.working.size))
+        small = _shrink(self.working.pixels, factor)
+        self.preview = small
+        self.field: Array = find_field(small)
+        """Where there is retina, on a grid of `field_step` original pixels."""
+        self.field_step = self.step * factor
+        self.diameter = 2 * float(np.sqrt(max(self.field.sum(), 1) / np.pi)) * self.field_step
+        """That of a circle with the field's area, in original pixels."""
+        self._levels = {0: self._base_level(small, ignore)}
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """The field's lowest and highest (x, y), in original pixels."""
+        x, y, width, height = cv2.boundingRect(self.field.view(np.uint8))
+        low, high = np.array([[x, y], [x + width, y + height]]) * self.field_step - 0.5
+        return low, high
+
+    def field_points(self, across: int = 48) -> Array:
+        """An even (N, 2) lattice over the field, about `across` points wide."""
+        stride = max(1, round(self.diameter / self.field_step / across))
+        found = np.argwhere(self.field[stride // 2 :: stride, stride // 2 :: stride])[:, ::-1]
+        return (found * stride + stride // 2 + 0.5) * self.field_step - 0.5
+
+    def shows(self, points: Array) -> Array:
+        """Whether each of (N, 2) points lies in the field."""
+        x, y = np.floor((points + 0.5) / self.field_step).astype(int).T
+        height, width = self.field.shape
+        framed = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return framed & self.field[y.clip(0, height - 1), x.clip(0, width - 1)]
+
+    def level(self, step: float) -> Level:
+        """The level nearest to `step`. Levels are half an octave apart, and made on demand."""
+        return self._level(max(0, round(2 * np.log2(step / self.step))))
+
+    def _level(self, index: int) -> Level:
+        if index not in self._levels:
+            finer = self._level(index - 2 + index % 2)
+            factor = np.sqrt(2) if index % 2 else 2
+            self._levels[index] = replace(
+                finer, pixels=_shrink(finer.pixels, factor), step=finer.step * factor
+            )
+        return self._levels[index]
+
+    def _base_level(self, small: Array, ignore: Array | None) -> Level:
+        grey = self.working.pixels
+        if grey.ndim == 3:  # Green shows vessels best, unless the device left it empty.
+            contrast = cv2.meanStdDev(small, mask=self.field.view(np.uint8))[1].ravel()
+            channel = 1 if contrast[1] >= 0.05 * contrast.max() else int(contrast.argmax())
+            grey, small = cv2.extractChannel(grey, channel), small[..., channel]
+        gain = np.float32(1 / (float(np.abs(small.astype(np.float32)).max()) or 1))
+        usable = self.field.astype(np.uint8)
+        if ignore is not None:
+            y, x = (np.array(np.nonzero(ignore)) // self.field_step).astype(int)
+            usable[y.clip(max=usable.shape[0] - 1), x.clip(max=usable.shape[1] - 1)] = 0
+        depth = cv2.distanceTransform(np.pad(usable, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        return Level(grey * gain, self.step, depth * self.field_step, self.field_step)
+
+
+def prepare(
+    source: ImageSource | Prepared, *, frame: int | None = None, ignore: ImageSource | None = None
+) -> Prepared:
+    """Read an image once, for use in many registrations.
+
+    `ignore` is a mask of the image's size. What it marks stays out of every fit and check.
+    """
+    if isinstance(source, Prepared):
+        if ignore is None:
+            return source
+        image, step, size = source.working, source.step, source.size
+    else:
+        image, step, size = read_reduced(source, min_side=_WORKING_SIDE, frame=frame)
+    mask = None if ignore is None else read_mask(ignore)
+    if mask is not None and mask.shape[::-1] != size:
+        raise InputError(
+            "The mask to ignore is {}×{} px, but its image is {}×{} px.".format(
+                *mask.shape[::-1], *size
+            )
+        )
+    return Prepared(image, step, size, mask)
+
+
+def _shrink(pixels: Array, factor: float) -> Array:
+    if factor == 1 or min(pixels.shape[:2]) < factor:
+        return pixels
+    return cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
