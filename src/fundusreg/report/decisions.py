@@ -138,7 +138,7 @@ def decision_cells(folder: str | PathLike[str], root: str | PathLike[str]) -> di
     verdict = read_summary(folder).verdict if (folder / RESULT).exists() else "error"
     cells = dict.fromkeys(DECISION_COLUMNS, "")
     if decision:
-        choice = f"stale: {decision.choice}" if stale else decision.choice
+        choice = f"stale: {decision.choice}" if stale else str(decision.choice)
         cells |= {"decision": choice, "decided_at": decision.time, "note": decision.note}
         if not stale:
             verdict = Verdict.REJECT if decision.choice == Choice.REJECTED else Verdict.ACCEPT
@@ -146,3 +146,10 @@ def decision_cells(folder: str | PathLike[str], root: str | PathLike[str]) -> di
     if verdict == Verdict.ACCEPT:
         cells["final_transform"] = (folder / TRANSFORM).relative_to(root).as_posix()
     return cells | {"final_verdict": str(verdict)}
+
+
+def clicked_landmarks(folder: Path) -> list[list[float]]:
+    """The latest landmarks that were clicked on a folder's present images."""
+    images = read_summary(folder).images
+    clicked = [d.landmarks for d in read_decisions(folder) if d.landmarks and d.images == images]
+    return clicked[-1] if clicked else []

@@ -56,10 +56,14 @@ def preview(pixels: Array, transform: Transform | None = None, side: int = PREVI
     """
     if transform is None:
         return eight_bit(shrink(pixels, side))
-    small = eight_bit(shrink(pixels, 3 * side))
-    into = _rescale(size_of(small), transform.moving_size)
+    return carry(eight_bit(shrink(pixels, 3 * side)), transform, side)
+
+
+def carry(pixels: Array, transform: Transform, side: int) -> Array:
+    """Warp the moving image, at any size, onto a fixed grid that is no longer than `side`."""
+    into = _rescale(size_of(pixels), transform.moving_size)
     out = _rescale(transform.fixed_size, fitted(transform.fixed_size, side))
-    return into.then(transform).then(out).warp(small)
+    return into.then(transform).then(out).warp(pixels)
 
 
 def _rescale(source: Size, target: Size) -> Linear:

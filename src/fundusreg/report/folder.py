@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fundusreg import __version__
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, Size
 from fundusreg.errors import InputError
 from fundusreg.io.atomic import atomic_folder
 from fundusreg.io.image import ImageSource
@@ -21,10 +20,10 @@ from fundusreg.io.records import reading_record, record_text
 from fundusreg.io.text import blank_text
 from fundusreg.io.transforms import load_transform, transform_text
 from fundusreg.io.write import image_suffix, write_image
+from fundusreg.parallel import both
 from fundusreg.registration.result import Evidence, Registration, Verdict
-from fundusreg.report import display
-from fundusreg.report.page import Layer, render_page
-from fundusreg.report.scene import evidence_map
+from fundusreg.report import display, scene
+from fundusreg.report.page import render_pair
 from fundusreg.report.sources import INPUTS, describe
 
 RESULT, TRANSFORM, REPORT = "result.json", "transform.json", "report.html"
@@ -77,7 +76,8 @@ def write_result(
         texts = {INPUTS: sources}
         if result.estimate is not None:
             texts[TRANSFORM] = transform_text(result.estimate)
-            texts[_EVIDENCE] = record_text("evidence", _VERSION, evidence_map(result), indent=None)
+            evidence = scene.evidence_map(result)
+            texts[_EVIDENCE] = record_text("evidence", _VERSION, evidence, indent=None)
         names = sorted([*texts, *(path.name for path in staging.iterdir())])
         fields = {
             "id": pair_id,
@@ -105,29 +105,34 @@ def _write_pictures(
     pair_id: str,
 ) -> None:
     transform = result.estimate
-    with ThreadPoolExecutor(1) as pool:
-        reference = pool.submit(_reduced, fixed, frames[0])
+
+    def other_side() -> tuple[Array, Size]:
         if transform is None:
-            aligned, writing = _reduced(moving, frames[1]), None
-        else:
-            aligned = transform.warp(blank_text(read(moving, frame=frames[1]).pixels))
-            path = staging / f"warped{image_suffix(aligned.dtype)}"
-            writing = pool.submit(write_image, path, aligned)
-        first, second = reference.result(), display.preview(aligned)
-        layers = [Layer("Fixed", first), Layer("Moving", second)]
-        size = transform.fixed_size if transform else None
-        page = render_page(pair_id, layers, size=size, result=result)
-        (staging / REPORT).write_text(page, encoding="utf-8")
-        if writing:
+            return _preview(moving, frames[1])
+        return transform.warp(
+            blank_text(read(moving, frame=frames[1]).pixels)
+        ), transform.fixed_size
+
+    def write_page() -> None:
+        second = display.preview(other)
+        layers = [scene.layer("Fixed", first, size), scene.layer("Moving", second, other_size)]
+        (staging / REPORT).write_text(render_pair(pair_id, result, layers), encoding="utf-8")
+        if transform:
             (staging / _CHECKERBOARD).write_bytes(display.jpeg(display.checkerboard(first, second)))
-            writing.result()
+
+    def write_warped() -> None:
+        if transform:
+            write_image(staging / f"warped{image_suffix(other.dtype)}", other)
+
+    (first, size), (other, other_size) = both(lambda: _preview(fixed, frames[0]), other_side)
+    both(write_page, write_warped)
 
 
-def _reduced(source: ImageSource, frame: int | None) -> Array:
-    image, step, (width, height) = read_reduced(source, min_side=display.PREVIEW_SIDE, frame=frame)
-    if width % step or height % step:  # A partial last pixel would shift the picture.
+def _preview(source: ImageSource, frame: int | None) -> tuple[Array, Size]:
+    image, step, size = read_reduced(source, min_side=display.PREVIEW_SIDE, frame=frame)
+    if size[0] % step or size[1] % step:  # A partial last pixel would shift the picture.
         image = read(source, frame=frame)
-    return display.preview(blank_text(image.pixels))
+    return display.preview(blank_text(image.pixels)), size
 
 
 def read_summary(folder: str | PathLike[str]) -> Summary:

@@ -6,17 +6,17 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from fundusreg import __version__
 from fundusreg.arrays import Array, Size
 from fundusreg.geometry import Transform
 from fundusreg.io.text import blank_text
 from fundusreg.registration.result import Registration
 from fundusreg.report import scene
-from fundusreg.report.display import PREVIEW_SIDE, data_url, jpeg, preview, shrink, size_of
+from fundusreg.report.display import PREVIEW_SIDE, data_url, jpeg, preview, size_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_PAIR_BYTES = 1_300_000  # Two layers within this keep a page under 2 MB.
 _MANY_LAYERS, _MANY_LAYERS_SIDE = 6, 1024
 
 
@@ -66,10 +66,12 @@ def render_page(
     size = size or (first.transform.fixed_size if first.transform else size_of(first.pixels))
     overlays = scene.overlays(result) if result else {"aligned": True}
     side = PREVIEW_SIDE if len(layers) <= _MANY_LAYERS else _MANY_LAYERS_SIDE
-    shown = [
-        _layer(layer, size if overlays["aligned"] or layer is first else None, side)
-        for layer in layers
-    ]
+    shown = []
+    for layer in layers:
+        frame = size if overlays["aligned"] or layer is first else size_of(layer.pixels)
+        picture = preview(blank_text(layer.pixels), layer.transform, side)
+        lines = [] if layer.mask is None else scene.outlines(layer.mask, layer.transform, frame)
+        shown.append(scene.layer(layer.name, picture, frame) | {"outlines": lines})
     return render(
         "report.html",
         title=title,
@@ -81,12 +83,9 @@ def render_page(
     )
 
 
-def _layer(layer: Layer, size: Size | None, side: int) -> dict[str, Any]:
-    size = size or size_of(layer.pixels)
-    clean = blank_text(shrink(layer.pixels, 3 * side))
-    picture = jpeg(preview(clean, layer.transform, side), most_bytes=_PAIR_BYTES / 2)
-    lines = [] if layer.mask is None else scene.outlines(layer.mask, layer.transform, size)
-    return {"name": layer.name, "size": size, "src": data_url(picture), "outlines": lines}
+def render_pair(pair_id: str, result: Registration, layers: Sequence[Mapping[str, Any]]) -> str:
+    """The report of one pair, from its two finished `scene.layer`s."""
+    return render("report.html", title=pair_id, sections=(), **scene.view(result, layers))
 
 
 def _picture_url(picture: bytes | Array | None) -> str:
@@ -113,4 +112,5 @@ def _templates() -> "Environment":
     )
     assets = files("fundusreg.report") / "assets"
     environment.globals["asset"] = lambda name: Markup((assets / name).read_text("utf-8"))
+    environment.globals["version"] = __version__
     return environment

@@ -1,6 +1,7 @@
-"""What the viewer is told about a result, apart from its pictures."""
+"""What the viewer is told about a result, as plain data."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cv2
@@ -10,9 +11,26 @@ from fundusreg.arrays import Array, Size
 from fundusreg.geometry import Transform
 from fundusreg.geometry.resample import grid
 from fundusreg.registration.result import Registration
-from fundusreg.report.display import fitted
+from fundusreg.report.display import data_url, fitted, jpeg
 
 _AREA_CELLS = 48
+_LAYER_BYTES = 650_000  # Two of these keep a page under 2 MB.
+
+
+def view(result: Registration, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """All that a page shows of a pair's result."""
+    return {
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "facts": facts(result),
+        "scene": {"layers": layers, **overlays(result)},
+    }
+
+
+def layer(name: str, picture: Array, size: Size) -> dict[str, Any]:
+    """An 8-bit preview that stands for a frame of `size`."""
+    source = data_url(jpeg(picture, most_bytes=_LAYER_BYTES))
+    return {"name": name, "size": size, "src": source, "outlines": []}
 
 
 def facts(result: Registration) -> dict[str, str]:

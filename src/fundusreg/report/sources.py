@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -54,13 +53,17 @@ def find_sources(folder: Path) -> Sources:
         return Sources(fixed, moving, tuple(record["frames"]), {"model": record["model"], **paths})
 
 
+def ways_to(path: str | PathLike[str], folder: Path) -> list[str]:
+    """A file's path from `folder`, which survives moving both, and then its absolute path."""
+    path = Path(path).resolve()
+    try:
+        return [Path(os.path.relpath(path, folder.resolve())).as_posix(), str(path)]
+    except ValueError:  # Windows has no relative path to another drive.
+        return [str(path)]
+
+
 def _entry(folder: Path, source: ImageSource) -> dict[str, Any]:
-    paths = []
-    if isinstance(source, str | PathLike):
-        path = Path(source).resolve()
-        with suppress(ValueError):  # Windows has no relative path to another drive.
-            paths.append(Path(os.path.relpath(path, folder.resolve())).as_posix())
-        paths.append(str(path))
+    paths = ways_to(source, folder) if isinstance(source, str | PathLike) else []
     return {"paths": paths, "sha256": _digest(source)}
 
 

@@ -1,0 +1,111 @@
+"""One pair, open for review: its images at full size, and corrections made from landmarks."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fundusreg.arrays import Array
+from fundusreg.errors import InputError
+from fundusreg.geometry import Linear, fit_points
+from fundusreg.geometry.fit import spans_plane
+from fundusreg.io.read import read
+from fundusreg.io.text import blank_text
+from fundusreg.parallel import both
+from fundusreg.registration.pipeline import register
+from fundusreg.registration.prepare import prepare
+from fundusreg.registration.result import Registration, Verdict
+from fundusreg.report import display, scene
+from fundusreg.report.decisions import CORRECTED
+from fundusreg.report.folder import read_summary, write_result
+from fundusreg.report.sources import find_sources
+
+_NAMES = ("Fixed", "Moving")
+_PATCH_SIDE = 3072
+
+
+class Bench:
+    """The images of the result in `folder`, ready to show."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.sources = folder, find_sources(folder)
+        self.paths = self.sources.fixed, self.sources.moving
+        self.images = both(lambda: self._read(0), lambda: self._read(1))
+        self.sizes = [display.size_of(image) for image in self.images]
+        self.layers = [
+            scene.layer(name, display.shrink(image, display.PREVIEW_SIDE), size)
+            for name, image, size in zip(_NAMES, self.images, self.sizes, strict=True)
+        ]
+
+    def _read(self, side: int) -> Array:
+        pixels = read(self.paths[side], frame=self.sources.frames[side]).pixels
+        return display.eight_bit(blank_text(pixels))
+
+    def view(self, result: Registration | None, address: Callable[[int, bool], str]) -> Any:
+        """What the page shows of a result, or with None the two layers as they are.
+
+        `address(side, aligned)` is where the page gets a layer's patches.
+        """
+        layers = [layer | {"patchUrl": address(n, False)} for n, layer in enumerate(self.layers)]
+        if result is None:
+            return {"layers": layers}
+        if result.estimate:
+            aligned = display.preview(self.images[1], result.estimate)
+            layers[1] = scene.layer(_NAMES[1], aligned, self.sizes[0])
+            layers[1]["patchUrl"] = address(1, True)
+        return scene.view(result, layers)
+
+    def patch(self, side: int, box: list[int], result: Registration | None) -> Array:
+        """The part (left, top, width, height) of one image, aligned if a `result` is given."""
+        left, top, width, height = box
+        frame = self.sizes[0 if result else side]
+        if (
+            min(left, top, width - 1, height - 1, frame[0] - left - width, frame[1] - top - height)
+            < 0
+        ):
+            raise InputError("The part that was asked for is not inside the image.")
+        image = self.images[side]
+        if result is None:
+            return display.shrink(image[top : top + height, left : left + width], _PATCH_SIDE)
+        crop = Linear([[1, 0, left], [0, 1, top]], fixed_size=(width, height), moving_size=frame)
+        return display.carry(image, result.transform.then(crop), _PATCH_SIDE)
+
+    def fit(self, landmarks: Array) -> Registration:
+        """The plain fit to (N, 4) landmarks, which takes no time and checks nothing."""
+        fixed, moving = landmarks[:, :2], landmarks[:, 2:]
+        model = "affine" if spans_plane(fixed) and spans_plane(moving) else "similarity"
+        transform = fit_points(
+            fixed, moving, model=model, fixed_size=self.sizes[0], moving_size=self.sizes[1]
+        )
+        reason = (
+            f"Fitted to {len(landmarks)} clicked landmarks, and not checked against the images."
+        )
+        return Registration(Verdict.REVIEW, reason, transform, method="landmarks")
+
+    def refine(self, landmarks: Array) -> Registration:
+        """Register the pair again from (N, 4) landmarks, with its own model and ignore masks."""
+        options = dict(self.sources.options)
+        fixed, moving = (
+            prepare(path, frame=frame, ignore=options.pop(f"ignore_{name.lower()}", None))
+            for name, path, frame in zip(_NAMES, self.paths, self.sources.frames, strict=True)
+        )
+        return register(fixed, moving, landmarks=(landmarks[:, :2], landmarks[:, 2:]), **options)
+
+    def write_correction(self, result: Registration) -> None:
+        """Write a corrected result beside the automatic one."""
+        find_sources(self.folder)  # The files may have changed since they were opened.
+        write_result(
+            self.folder / CORRECTED,
+            result,
+            *self.paths,
+            pair_id=read_summary(self.folder).id,
+            frames=self.sources.frames,
+            options=self.sources.options,
+        )
+
+
+def residuals(result: Registration, landmarks: Array) -> list[float]:
+    """How far each landmark's two points lie apart after alignment, in fixed pixels."""
+    offsets = result.transform.to_fixed(landmarks[:, 2:]) - landmarks[:, :2]
+    return np.linalg.norm(offsets, axis=1).tolist()
