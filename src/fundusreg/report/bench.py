@@ -19,7 +19,7 @@ from fundusreg.registration.result import Registration, Verdict
 from fundusreg.report import display, scene
 from fundusreg.report.decisions import CORRECTED
 from fundusreg.report.folder import read_summary, write_result
-from fundusreg.report.sources import find_sources
+from fundusreg.report.sources import find_options, find_sources
 
 _NAMES = ("Fixed", "Moving")
 _PATCH_SIDE = 3072
@@ -85,12 +85,12 @@ class Bench:
 
     def refine(self, landmarks: Array) -> Registration:
         """Register the pair again from (N, 4) landmarks, with its own model and ignore masks."""
-        options = dict(self.sources.options)
+        model, masks = find_options(self.folder)
         fixed, moving = (
-            prepare(path, frame=frame, ignore=options.pop(f"ignore_{name.lower()}", None))
-            for name, path, frame in zip(_NAMES, self.paths, self.sources.frames, strict=True)
+            prepare(path, frame=frame, ignore=mask)
+            for path, frame, mask in zip(self.paths, self.sources.frames, masks, strict=True)
         )
-        return register(fixed, moving, landmarks=(landmarks[:, :2], landmarks[:, 2:]), **options)
+        return register(fixed, moving, model=model, landmarks=(landmarks[:, :2], landmarks[:, 2:]))
 
     def write_correction(self, result: Registration) -> None:
         """Write a corrected result beside the automatic one."""
@@ -101,7 +101,6 @@ class Bench:
             *self.paths,
             pair_id=read_summary(self.folder).id,
             frames=self.sources.frames,
-            options=self.sources.options,
         )
 
 

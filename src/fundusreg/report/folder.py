@@ -70,7 +70,7 @@ def write_result(
     protected = [fixed, moving, *options.values(), *(options.get("via") or ()), *inputs]
     with atomic_folder(folder, inputs=protected, stale=OUTPUTS) as staging:
         sources, images = describe(folder, fixed, moving, frames, options)
-        pair_id = pair_id or f"pair-{images[:8]}"
+        pair_id = pair_id or default_id(images)
         if not transforms_only:
             _write_pictures(staging, result, fixed, moving, frames, pair_id)
         texts = {INPUTS: sources}
@@ -94,6 +94,11 @@ def write_result(
         for name, text in (texts | {RESULT: record_text("result", _VERSION, fields)}).items():
             (staging / name).write_text(text, encoding="utf-8", newline="\n")
     return [RESULT, *names]
+
+
+def default_id(images: str) -> str:
+    """The id of a pair that was given none, from its images' digest."""
+    return f"pair-{images[:8]}"
 
 
 def _write_pictures(

@@ -16,7 +16,7 @@ from fundusreg.io.records import reading_record, record_text
 
 INPUTS = "inputs.json"
 _VERSION = 1
-_MASKS = ("ignore_fixed", "ignore_moving")
+_IMAGES, _MASKS = ("fixed", "moving"), ("ignore_fixed", "ignore_moving")
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,6 @@ class Sources:
     fixed: Path
     moving: Path
     frames: tuple[int | None, int | None]
-    options: dict[str, Any]
-    """The keywords of `register` that a correction keeps: the model and the ignore masks."""
 
 
 def describe(
@@ -40,7 +38,7 @@ def describe(
     """Return (the text of `folder`'s inputs.json, a digest of the two images)."""
     given = {"fixed": fixed, "moving": moving} | {name: options.get(name) for name in _MASKS}
     files = {name: _entry(folder, source) for name, source in given.items() if source is not None}
-    fields = {"files": files, "frames": frames, "model": options.get("model", "auto")}
+    fields = {"files": files, "frames": frames, "model": options.get("model") or "auto"}
     images = f"{files['fixed']['sha256']} {files['moving']['sha256']} {tuple(frames)}"
     return record_text("inputs", _VERSION, fields), hashlib.sha256(images.encode()).hexdigest()
 
@@ -48,9 +46,16 @@ def describe(
 def find_sources(folder: Path) -> Sources:
     """The files that a result came from. Raises InputError if one is gone or has changed."""
     with reading_record(folder / INPUTS, "inputs", _VERSION) as record:
-        paths = {name: _locate(folder, name, entry) for name, entry in record["files"].items()}
-        fixed, moving = paths.pop("fixed"), paths.pop("moving")
-        return Sources(fixed, moving, tuple(record["frames"]), {"model": record["model"], **paths})
+        fixed, moving = (_locate(folder, name, record["files"][name]) for name in _IMAGES)
+        return Sources(fixed, moving, tuple(record["frames"]))
+
+
+def find_options(folder: Path) -> tuple[str, list[Path | None]]:
+    """What a correction keeps of a result's options: the model, and the two ignore masks."""
+    with reading_record(folder / INPUTS, "inputs", _VERSION) as record:
+        files = record["files"]
+        masks = [_locate(folder, name, files[name]) if name in files else None for name in _MASKS]
+        return record["model"], masks
 
 
 def ways_to(path: str | PathLike[str], folder: Path) -> list[str]:
@@ -64,10 +69,11 @@ def ways_to(path: str | PathLike[str], folder: Path) -> list[str]:
 
 def _entry(folder: Path, source: ImageSource) -> dict[str, Any]:
     paths = ways_to(source, folder) if isinstance(source, str | PathLike) else []
-    return {"paths": paths, "sha256": _digest(source)}
+    return {"paths": paths, "sha256": digest(source)}
 
 
-def _digest(source: ImageSource) -> str:
+def digest(source: ImageSource) -> str:
+    """The SHA-256 of a file, or of an image's pixels."""
     if isinstance(source, str | PathLike):
         with Path(source).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -80,7 +86,7 @@ def _locate(folder: Path, name: str, entry: Mapping[str, Any]) -> Path:
         raise InputError(f"the {name} image was given as an array, so there is no file to open.")
     present = [path for text in entry["paths"] if (path := folder / text).is_file()]
     for path in present:
-        if _digest(path) == entry["sha256"]:
+        if digest(path) == entry["sha256"]:
             return path.resolve()
     if present:
         raise InputError(f"the {name} image has changed since it was registered. Register again.")

@@ -16,7 +16,7 @@ from fundusreg.report.decisions import (
     decision_cells,
     standing,
 )
-from fundusreg.report.folder import RESULT, read_summary
+from fundusreg.report.folder import RESULT, default_id, read_summary
 
 TABLE = "results.csv"
 _WORST_FIRST = ("error", "reject", "review", "accept")
@@ -72,7 +72,7 @@ class Study:
             return _error_row(key, str(error))
         return {
             "key": key,
-            "id": summary.id,
+            "id": key if summary.id == default_id(summary.images) and key != "." else summary.id,
             "verdict": summary.verdict,
             "reason": summary.reason,
             "error_px": summary.error_px if math.isfinite(summary.error_px) else None,
@@ -95,7 +95,7 @@ class Study:
 
         That may be a table above the root, when part of a batch is reviewed.
         """
-        folders = {self.folders[key] for key in keys}
+        folders = {self.folders[key] for key in keys if key in self.folders}
         homes = {home for folder in folders for home in (folder, *folder.parents)}
         for home in homes:
             # What cannot be read above the root is somebody else's table.
@@ -114,9 +114,10 @@ def _update_table(table: Table, home: Path, folders: set[Path]) -> None:
     changed = False
     for row in table.rows:
         if folder := wanted.get(row["folder"]):
-            for column, text in decision_cells(folder, home).items():
-                changed |= row[column] != text
-                row.cells[table.index[column]] = text
+            with suppress(InputError):  # A damaged folder is listed as such, and stops no other.
+                for column, text in decision_cells(folder, home).items():
+                    changed |= row[column] != text
+                    row.cells[table.index[column]] = text
     if changed:
         write_csv(home / TABLE, table.header, (row.cells for row in table.rows))
 

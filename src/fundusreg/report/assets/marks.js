@@ -17,14 +17,14 @@ function inOverlap([first, second], colourAt) {
   );
 }
 
-function strokeWithHalo(context, pane, path, colour) {
+function strokeWithHalo(context, pane, path, colour, weight = 1) {
   for (const [style, width] of [["#000b", 3.6], [colour, 1.7]]) {
-    Object.assign(context, { strokeStyle: style, lineWidth: width / pane.scale, lineCap: "round" });
+    Object.assign(context, { strokeStyle: style, lineWidth: (weight * width) / pane.scale, lineCap: "round" });
     context.stroke(path);
   }
 }
 
-function evidenceMark({ points, agrees, block_px: block }, pictures) {
+function evidenceMark(pictures, { points, agrees, block_px: block }) {
   const [{ size, plate }] = pictures;
   const covered = newCanvas(plate.width, plate.height);
   covered.scale(plate.width / size[0], plate.height / size[1]);
@@ -55,8 +55,9 @@ function evidenceMark({ points, agrees, block_px: block }, pictures) {
     ],
     paint(context, pane) {
       cover(context, missing, size);
-      strokeWithHalo(context, pane, dots, SKY);
-      strokeWithHalo(context, pane, crosses, YELLOW);
+      const weight = clamp((block * pane.scale) / 20, 0.7, 1);
+      strokeWithHalo(context, pane, dots, SKY, weight);
+      strokeWithHalo(context, pane, crosses, YELLOW, weight);
     },
   };
 }
@@ -72,7 +73,7 @@ function signed(percent) {
   return `${percent < 0 ? "−" : "+"}${Math.abs(percent).toFixed(1)}%`;
 }
 
-function areaMark(area, pictures) {
+function areaMark(pictures, area) {
   let [low, high] = [0, 0];
   inOverlap(pictures, (x, y) => {
     const percent = areaAt(area, x, y);
@@ -107,3 +108,5 @@ function outlineMark(pictures) {
     paint: (context, pane) => drawn.forEach(({ path, colour }) => strokeWithHalo(context, pane, path, colour)),
   };
 }
+
+const MARKS = { area: areaMark, evidence: evidenceMark, outlines: outlineMark };

@@ -53,6 +53,7 @@ class Picture {
   constructor(layer, image) {
     Object.assign(this, layer);
     this.preview = { image, corner: [0, 0], size: layer.size };
+    this.patches = new Map(); // pane -> { url, timer, tile }
   }
 
   /** At a small size: the field, the green channel's lighting and contrast, and what is left. */
@@ -68,7 +69,7 @@ class Picture {
     const { data } = context.getImageData(0, 0, width, height);
     const green = new Float32Array(width * height).map((_, at) => data[4 * at + 1]);
     const dark = green.map((value, at) => Math.max(data[4 * at], value, data[4 * at + 2]) < BLACK);
-    const surround = boxSum(dark, width, 3).map((count) => count > 27); // not a dark vessel
+    const surround = boxSum(dark.map((isDark) => isDark - 0.5), width, 3).map((votes) => votes > 0); // not a dark vessel
     const field = boxSum(surround, width, 3).map((count) => count < 0.5);
     const light = localMean(green, field, width, 5);
     const detail = green.map((value, at) => (value - light[at]) * field[at]);
@@ -124,7 +125,8 @@ class Picture {
     const sharp = this.patchUrl && pane.scale * devicePixelRatio * this.size[0] > this.preview.image.width;
     const reduced = this.preview.image.width < this.size[0];
     if (sharp && reduced) this.#askForPatch(pane);
-    for (const tile of sharp && this.patch ? [this.preview, this.patch] : [this.preview]) {
+    const patch = sharp && this.patches.get(pane)?.tile;
+    for (const tile of patch ? [this.preview, patch] : [this.preview]) {
       cover(context, vessels ? (tile.vessels ??= this.#vessels(tile)) : tile.image, tile.size, tile.corner);
     }
   }
@@ -136,13 +138,14 @@ class Picture {
       (end, axis) => clamp(Math.ceil(end) + 1, corner[axis] + 1, this.size[axis]) - corner[axis],
     );
     const url = `${this.patchUrl}&box=${[...corner, ...size]}`;
-    if (url === this.wanted) return;
-    this.wanted = url;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(async () => {
+    const patch = this.patches.get(pane) ?? {};
+    if (url === patch.url) return;
+    this.patches.set(pane, Object.assign(patch, { url }));
+    clearTimeout(patch.timer);
+    patch.timer = setTimeout(async () => {
       const image = await loadImage(url).catch(() => null); // The preview stays if this fails.
-      if (!image || url !== this.wanted) return;
-      this.patch = { image, corner, size };
+      if (!image || url !== patch.url) return;
+      patch.tile = { image, corner, size };
       pane.draw();
     }, PATCH_DELAY_MS);
   }

@@ -16,17 +16,11 @@ class Viewer {
     this.scratch = document.createElement("canvas");
     const on = (id, action, event = "click") =>
       $(id).addEventListener(event, () => {
-        if (!this.scene) return;
         action();
         this.refresh();
       });
     for (const view of VIEWS) on(`view-${view}`, () => Object.assign(this, { view, playing: true }));
-    for (const name in this.showing) {
-      $(`show-${name}`).addEventListener("click", () => {
-        this.showing[name] = !this.showing[name];
-        this.refresh();
-      });
-    }
+    for (const name in this.showing) on(`show-${name}`, () => (this.showing[name] = !this.showing[name]));
     on("flip", () => Object.assign(this, { view: "flicker", playing: false, turn: this.turn + 1 }));
     on("zoom-in", () => this.#eachCamera((pane) => pane.zoom(1.5)));
     on("zoom-out", () => this.#eachCamera((pane) => pane.zoom(1 / 1.5)));
@@ -60,6 +54,7 @@ class Viewer {
       this.#choose();
     } else {
       for (const pane of this.panes) [pane.size, pane.caption.textContent] = [null, ""];
+      $("readout").textContent = "";
     }
     this.refresh();
     for (const pane of this.panes) pane.paint();
@@ -83,7 +78,7 @@ class Viewer {
   }
 
   #eachCamera(action) {
-    for (const pane of this.scene.aligned ? [this.panes[0]] : this.panes) if (pane.scale) action(pane);
+    for (const pane of this.scene?.aligned ? [this.panes[0]] : this.panes) if (pane.size && pane.scale) action(pane);
   }
 
   #arrow(event) {
@@ -105,7 +100,7 @@ class Viewer {
     };
     for (const view of VIEWS) {
       setPressed(`view-${view}`, view === mode);
-      $(`view-${view}`).disabled = !scene || (!scene.aligned && view !== "side");
+      $(`view-${view}`).disabled = scene?.aligned === false && view !== "side";
     }
     for (const name in showing) {
       setPressed(`show-${name}`, Boolean(showing[name] && offered[name]));
@@ -118,14 +113,9 @@ class Viewer {
     $("layers").hidden = !(scene?.pictures.length > 2);
     this.panes[1].figure.hidden = mode !== "side";
 
-    const makers = {
-      area: () => areaMark(scene.area, this.pair),
-      evidence: () => evidenceMark(scene.evidence, this.pair),
-      outlines: () => outlineMark(this.pair),
-    };
-    this.shownMarks = Object.keys(makers)
+    this.shownMarks = Object.keys(MARKS)
       .filter((name) => showing[name] && offered[name])
-      .map((name) => (this.marks[name] ??= makers[name]()));
+      .map((name) => this.#mark(name));
     const legend = [...(scene ? this.#viewLegend() : []), ...this.shownMarks.flatMap((mark) => mark.legend)];
     $("legend").replaceChildren(
       ...legend.map(([background, text]) => {
@@ -136,6 +126,22 @@ class Viewer {
       }),
     );
     this.moved();
+  }
+
+  #mark(name) {
+    return (this.marks[name] ??= MARKS[name](this.pair, this.scene[name]));
+  }
+
+  /** Show a mark in a small pane of its own, a click on which lays it over the large one. */
+  inset(name, figure) {
+    const pane = new Pane(figure, {
+      paint: (context) => {
+        this.pair[0].paint(context, pane);
+        this.#mark(name).paint(context, pane);
+      },
+      click: () => $(`show-${name}`).click(),
+    });
+    pane.show(this.pair[0].size);
   }
 
   #viewLegend() {
@@ -149,6 +155,7 @@ class Viewer {
   }
 
   hover(point, pane) {
+    if (!this.scene) return;
     this.pointer = point && pane.holds(point) ? { point, pane } : null;
     pane.canvas.style.cursor = point && this.grab(point, pane) ? "ew-resize" : "";
     this.#readOut();
@@ -171,7 +178,6 @@ class Viewer {
 
   #readOut() {
     const { point, pane } = this.pointer ?? { pane: this.panes[0] };
-    if (!this.scene) return;
     const parts = [`${Math.round(100 * pane.scale)}%`];
     if (point) parts.unshift(`x ${Math.round(point[0])}, y ${Math.round(point[1])}`);
     if (point && this.showing.area && this.scene.area) {
