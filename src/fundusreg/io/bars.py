@@ -1,66 +1,96 @@
 """The bars and margins that picture exports add along an image's sides."""
 
-from typing import NamedTuple
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from fundusreg.arrays import Array
 
-_FLAT, _INK = 7, 40  # distances from a bar's background, of 255
+Box: TypeAlias = tuple[slice, slice]
+
+INK = 40
+"""The least distance of print from its background, of 255."""
+_FLAT = 7
 _DEEPEST = 0.4  # of the image
 
 
-class Bar(NamedTuple):
-    """A band along one side, of one background colour."""
+def find_bars(pixels: Array) -> tuple[Box, list[Box]]:
+    """The box inside all bars and margins of an 8-bit image, and the boxes of bars with text."""
+    limits, texts = [0, pixels.shape[0], 0, pixels.shape[1]], []
+    for _ in range(2):  # a margin may run round a bar
+        before = limits.copy()
+        for side in range(4):  # top, bottom, left, right
+            inward = -1 if side % 2 else 1
+            rest = pixels[_box(limits)]
+            depth, has_text = _find_bar((rest if side < 2 else rest.swapaxes(0, 1))[::inward])
+            bar = limits.copy()
+            bar[side ^ 1] = limits[side] + inward * depth
+            texts += [_box(bar)] * has_text
+            limits[side] += inward * (depth + (depth > 0))  # the next row mixes bar and picture
+        if limits == before:
+            break
+    return _box(limits), texts
 
-    depth: int = 0
-    has_text: bool = False
 
-
-def from_side(pixels: Array, side: int) -> Array:
-    """A view whose row 0 is the top (0), bottom (1), left (2) or right (3) edge."""
-    return (pixels if side < 2 else pixels.swapaxes(0, 1))[:: -1 if side % 2 else 1]
-
-
-def find_bar(rows: Array) -> Bar:
-    """The bar that starts at row 0 of 8-bit grey `rows`; its depth is 0 if there is none."""
-    rows = rows[: int(_DEEPEST * len(rows))]
-    if min(rows.shape) < 8:
-        return Bar()
-    background = int(np.sort(rows[1])[rows.shape[1] // 2])
-    if np.mean(np.abs(rows[1].astype(np.int16) - background) <= _FLAT) < 0.9:
-        return Bar()
-    distance = cv2.absdiff(np.ascontiguousarray(rows), np.full(rows.shape, background, np.uint8))
-    flat, ink = _row_shares(distance <= _FLAT), _row_shares(distance > _INK)
-    blank = (flat > 0.9) & (ink < 0.005)
-
-    # The picture starts after the last blank row, or at a straight edge that text may touch.
-    picture_from_here = np.maximum.accumulate(flat[::-1])[::-1] < 0.5
-    edges = np.flatnonzero((flat[:-2] > flat[2:] + 0.5) & picture_from_here[2:])
-    depth = int(np.flatnonzero(blank)[-1]) + 1 if blank.any() else 0
-    if len(edges) and edges[-1] + 2 >= depth:
-        depth = int(edges[-1]) + 1
-    if not depth or flat[:depth].mean() < 0.55 or blank[:depth].mean() < 0.1:
-        return Bar()
-    inked = np.flatnonzero(ink[:depth] > 0)
-    has_text = len(inked) > 0 and is_text(distance[:depth] > _INK)
-    if len(edges) and depth == edges[-1] + 1:
-        return Bar(depth, has_text)
-    # With no edge to go by, blank rows beyond the text may be dark retina.
-    return Bar(min(depth, int(inked[-1]) + 2 + len(rows) // 40), True) if has_text else Bar()
+def distance_from(pixels: Array, colour: Array) -> Array:
+    """(H, W): how far 8-bit pixels are from `colour`, in the channel where they differ most."""
+    distance = cv2.absdiff(pixels, (*np.ravel(colour).tolist(), 0, 0, 0)[:4])  # type: ignore
+    if pixels.ndim == 2:
+        return distance
+    red, green, blue = cv2.split(distance)
+    return cv2.max(cv2.max(red, green), blue)
 
 
 def is_text(ink: Array) -> bool:
     """Whether boolean `ink` is made of strokes, as text is, and not of a few solid shapes."""
-    stroke_starts = np.count_nonzero(ink[:, 1:] > ink[:, :-1]) + np.count_nonzero(
-        ink[1:] > ink[:-1]
-    )
+    starts = np.count_nonzero(ink[:, 1:] > ink[:, :-1]) + np.count_nonzero(ink[1:] > ink[:-1])
     solid = cv2.erode(ink.view(np.uint8), np.ones((7, 7), np.uint8))
-    return bool(stroke_starts >= 12 and np.count_nonzero(solid) < 0.4 * np.count_nonzero(ink))
+    return bool(starts >= 12 and np.count_nonzero(solid) < 0.6 * np.count_nonzero(ink))
 
 
-def _row_shares(mask: Array) -> Array:
-    return (
-        cv2.reduce(mask.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0] / mask.shape[1]
-    )
+def _box(limits: list[int]) -> Box:
+    return slice(*limits[:2]), slice(*limits[2:])
+
+
+def _find_bar(rows: Array) -> tuple[int, bool]:
+    """(depth, has text) of a bar of one background colour that starts at row 0."""
+    rows = rows[: int(_DEEPEST * len(rows))]
+    if min(rows.shape[:2]) < 8:
+        return 0, False
+    background = np.sort(rows[0], axis=0)[rows.shape[1] // 2]
+    # A coarse look first, to pass over the rows that are plainly picture.
+    coarse = _shares(distance_from(rows[:, :: 1 + rows.shape[1] // 32], background) <= _FLAT)
+    if coarse[:2].max() < 0.8:
+        return 0, False
+    may_end = (coarse[:-2] > 0.7) | ((coarse[:-2] > 0.15) & (coarse[2:] < 0.05))
+    margin = 2 + len(rows) // 20
+    rows = rows[: max(np.flatnonzero(may_end), default=0) + 3 * margin]
+    distance = distance_from(rows, background)
+    if _shares(distance[:2] <= _FLAT).max() < 0.85:
+        return 0, False
+    flat, ink = _shares(distance <= _FLAT), _shares(distance > INK)
+    blank = np.flatnonzero((flat > 0.9) & (ink < 0.002))
+    depth = int(blank[-1]) + 1 if len(blank) else 0
+
+    # The picture starts at a straight edge, which text may touch, or else after the last blank row.
+    further_in = np.maximum.accumulate(flat[::-1])[::-1][2:]
+    is_edge = (flat[:-2] - flat[2:] > np.where(further_in < 0.05, 0.2, 0.5)) & (further_in < 0.8)
+    edges = np.flatnonzero(is_edge & (_shares(distance[2:] > 2 * _FLAT) > 0.45))
+    has_edge = len(edges) > 0 and edges[-1] + 2 >= depth
+    if has_edge:
+        depth = int(edges[-1]) + 1
+    if not depth or flat[:depth].mean() < (0.35 if has_edge else 0.55):
+        return 0, False
+    inked = np.flatnonzero(ink[: max(depth - 1, 0)])
+    has_text = len(inked) > 0 and is_text(distance[: depth - 1] > INK)
+    if has_edge:
+        return depth, has_text
+    if not has_text or len(blank) < 0.1 * depth or ink[:depth].max() < 0.05:  # or vessels' tips
+        return 0, False
+    return min(depth, int(inked[-1]) + margin), True  # further in may be dark retina
+
+
+def _shares(mask: Array) -> Array:
+    counts = cv2.reduce(mask.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
+    return counts[:, 0] / mask.shape[1]

@@ -67,6 +67,16 @@ def read_labels(source: ImageSource, *, frame: int | None = None) -> tuple[Array
     return values, palette
 
 
+def looks_like_labels(pixels: Array) -> bool:
+    """Whether pixels are a mask: a few values, or values that each fill flat patches."""
+    rows = pixels[:: max(1, len(pixels) // 256)]
+    if rows.ndim == 3:
+        rows = rows @ np.array([1 << 32, 1 << 16, 1])
+    _, index, counts = np.unique(rows[:, 1:], return_inverse=True, return_counts=True)
+    repeats = np.bincount(index[rows[:, 1:] == rows[:, :-1]], minlength=len(counts))
+    return len(counts) <= 8 or bool(np.mean(repeats > 0.8 * counts) > 0.6)
+
+
 def read_mask(source: ImageSource) -> Array:
     """Read a mask as (H, W) booleans: what is not zero, or over half where edges are soft."""
     values, palette = read_labels(source)

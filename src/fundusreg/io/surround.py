@@ -6,16 +6,22 @@ import cv2
 import numpy as np
 
 from fundusreg.arrays import Array
-from fundusreg.io.bars import find_bar, from_side
+from fundusreg.io.bars import distance_from, find_bars
 
 _SQUARE = {side: np.ones((side, side), np.uint8) for side in (3, 5, 7, 15)}
 _CORNER = 7  # side of the patch that gives the surround's colour, px
 _BLACK = 24  # of 255
 _ON_CIRCLE = 1.5  # px
+# Circles are tried through these triples, near and far apart, of points sampled along an outline.
+_SAMPLES = 72
+_FIRST = np.tile(np.arange(0, _SAMPLES, 3), 2)
+_SECOND, _THIRD = ((_FIRST + n * np.repeat([9, 22], len(_FIRST) // 2)) % _SAMPLES for n in (1, 2))
 
 
 class _Outline(NamedTuple):
     filled: Array
+    strays: Array
+    """What differs from the surround outside `filled`: labels, or vessels on dark retina."""
     points: Array
     """(N, 2) on the outline, away from the frame's edge."""
     sharp: Array
@@ -44,15 +50,9 @@ def to_grey(pixels: Array) -> Array:
 def find_picture(small: Array) -> Array:
     """(H, W) booleans: the picture proper, in an 8-bit copy about 256 px across."""
     picture = np.zeros(small.shape[:2], bool)
-    inside, grey, view = small, to_grey(small), picture
-    for _ in range(2):  # a margin may run round a bar
-        depths = [find_bar(from_side(grey, side)).depth for side in range(4)]
-        if not any(depths):
-            break
-        top, bottom, left, right = (depth + (depth > 0) for depth in depths)  # and the mixed row
-        box = np.s_[top : grey.shape[0] - bottom, left : grey.shape[1] - right]
-        inside, grey, view = inside[box], grey[box], view[box]
-    view[:] = _within_surround(np.ascontiguousarray(inside)) if min(grey.shape) >= 32 else True
+    box = find_bars(small)[0]
+    inside = np.ascontiguousarray(small[box])
+    picture[box] = _within_surround(inside) if min(inside.shape[:2]) >= 32 else True
     return picture
 
 
@@ -61,30 +61,19 @@ def _within_surround(pixels: Array) -> Array | bool:
     if surround is None:
         return True
     colour, noise = surround
-    distance = cv2.absdiff(pixels, (*colour, 0.0, 0.0, 0.0)[:4])  # type: ignore[call-overload]
-    if distance.ndim == 3:
-        red, green, blue = cv2.split(distance)
-        distance = cv2.max(cv2.max(red, green), blue)
+    distance = distance_from(pixels, colour)
     # The lowest threshold keeps dark retina. Higher ones get past a glow in the surround.
-    best = None
+    best: _Outline | None = None
     for threshold in (2 + noise, 7 + 1.5 * noise, 18 + 2 * noise):
         outline = _trace(distance, threshold)
         if outline and (best is None or outline.merit > best.merit + 0.15):
             best = outline
-        if best and best.sharp.mean() > 0.85:
+        if best and best.sharp.mean() > (0.85 if best.circle else 0.97):
             break
-    if best is None or best.merit < 0.5:
-        return True
-    whole = _complete(best)
-    if best.circle or max(colour) <= _BLACK:
-        return whole
-    # A featureless late frame has corners that agree too, but no plain shape stands out of them.
-    hull = cv2.contourArea(cv2.convexHull(cv2.findNonZero(best.filled)))
-    is_plain = best.filled.sum() > 0.85 * hull and np.mean(distance[~whole] <= 2 + noise) > 0.7
-    return whole if is_plain else True
+    return _complete(best) if best else True
 
 
-def _surround(pixels: Array) -> tuple[list[float], float] | None:
+def _surround(pixels: Array) -> tuple[Array, float] | None:
     """The (colour, noise) of the corners, if the darkest is black or two of them agree."""
     near, far = slice(1, 1 + _CORNER), slice(-1 - _CORNER, -1)
     patches = np.array([pixels[y, x] for y in (near, far) for x in (near, far)], np.int16)
@@ -98,12 +87,12 @@ def _surround(pixels: Array) -> tuple[list[float], float] | None:
     chosen = darkest if is_black else int(votes.argmax())
     if not is_black and votes[chosen] < 2:
         return None
-    return colours[chosen].tolist(), 3.0 * float(noise[alike[chosen]].min())
+    return colours[chosen], 3.0 * float(noise[alike[chosen]].min())
 
 
 def _trace(distance: Array, threshold: float) -> _Outline | None:
     """The outline of the one solid region that differs from the surround, if there is one."""
-    halo = cv2.blur(distance, (7, 7)) >> 1  # compression and glare spread a rim outwards
+    halo = cv2.blur(distance, (7, 7)) // 2  # compression and glare spread a rim outwards
     differs = (distance > np.maximum(halo, min(int(threshold), 255))).view(np.uint8)
     solid = cv2.morphologyEx(cv2.medianBlur(differs, 3), cv2.MORPH_CLOSE, _SQUARE[3])
     cv2.drawContours(solid, _contours(solid), -1, 1, cv2.FILLED)
@@ -121,8 +110,16 @@ def _trace(distance: Array, threshold: float) -> _Outline | None:
         return None
     x, y = points.T
     near, far = (cv2.dilate(distance, _SQUARE[side])[y, x] for side in (7, 15))
-    sharp = (near > 2 * threshold) & (near > 0.6 * far)
-    return _Outline(filled, points, sharp, _fit_circle(points, filled.shape))
+    least = max(2 * threshold, 0.12 * cv2.mean(distance, filled)[0])
+    sharp = np.pad((near > least) & (near > 0.6 * far), 7, mode="wrap")
+    sharp = np.convolve(sharp, np.ones(15), "valid") >= 10
+    strays = (differs > cv2.dilate(filled, _SQUARE[5])).view(np.uint8)
+    outline = _Outline(filled, strays, points, sharp, _fit_circle(points, filled.shape))
+    # Dark or featureless retina has corners that agree too, but leaves a ragged or soft outline.
+    smooth = cv2.arcLength(cv2.approxPolyDP(contour, 12, True), True)
+    is_plain = sharp.mean() > 0.7 and cv2.arcLength(contour, True) < 1.13 * smooth
+    is_alone = cv2.countNonZero(strays) < 0.1 * area and area < 0.97 * filled.size
+    return outline if outline.circle or (is_plain and is_alone) else None
 
 
 def _contours(mask: Array) -> list[Array]:
@@ -131,10 +128,10 @@ def _contours(mask: Array) -> list[Array]:
 
 def _fit_circle(points: Array, shape: tuple[int, ...]) -> tuple[float, float, float] | None:
     """(x, y, radius) of a circle that much of the outline follows and little of it leaves."""
-    sample = points[np.linspace(0, len(points) - 1, 96).astype(int)].astype(float)
+    sample = points[np.arange(_SAMPLES) * len(points) // _SAMPLES].astype(float)
     z = sample[:, 0] + 1j * sample[:, 1]
-    a = np.tile(z[::3], 2)
-    b, c = (np.concatenate([np.roll(z, n * gap)[::3] for gap in (12, 30)]) - a for n in (1, 2))
+    a = z[_FIRST]
+    b, c = z[_SECOND] - a, z[_THIRD] - a
     with np.errstate(divide="ignore", invalid="ignore"):
         centres = a + (abs(b) ** 2 * c - abs(c) ** 2 * b) / (2j * (b.conj() * c).imag)
         errors = abs(z - centres[:, None]) - abs(a - centres)[:, None]
@@ -161,12 +158,12 @@ def _complete(outline: _Outline) -> Array:
     if not gaps.any():
         return whole.view(bool)
     # A gap behind a rim is real: a flat top, or a bay in a montage.
-    distances = []
-    for points in (outline.points[outline.sharp], outline.points[~outline.sharp]):
-        if outline.circle:
-            off = np.hypot(*(points - outline.circle[:2]).T) - outline.circle[2]
-            points = points[off < -_ON_CIRCLE]
-        seeds = np.ones_like(whole)
-        seeds[points[:, 1], points[:, 0]] = 0
-        distances.append(cv2.distanceTransform(seeds, cv2.DIST_L1, 3))
-    return whole.view(bool) & (outline.filled.view(bool) | (distances[1] < distances[0]))
+    points = outline.points
+    is_inner = np.ones(len(points), bool)
+    if outline.circle:
+        is_inner = np.hypot(*(points - outline.circle[:2]).T) < outline.circle[2] - _ON_CIRCLE
+    rim, retina = np.zeros_like(whole), outline.strays * gaps * bool(outline.circle)
+    rim[tuple(points[is_inner & outline.sharp].T[::-1])] = 1
+    retina[tuple(points[is_inner & ~outline.sharp].T[::-1])] = 1
+    to_rim, to_retina = (cv2.distanceTransform(1 - m, cv2.DIST_L1, 3) for m in (rim, retina))
+    return whole.view(bool) & (outline.filled.view(bool) | (to_retina < to_rim))

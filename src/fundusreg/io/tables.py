@@ -1,15 +1,16 @@
 """Tables as people save them: CSV with any usual separator, or an Excel workbook."""
 
-import codecs
 import csv
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from io import StringIO
 from os import PathLike
 from pathlib import Path, PureWindowsPath
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fundusreg.errors import InputError
 from fundusreg.io.atomic import atomic_file
@@ -19,9 +20,17 @@ Lines: TypeAlias = list[tuple[int, list[str]]]
 """The rows that are not empty, each with its line number."""
 
 _NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _TITLE_LINES = 50  # the header is looked for this far down
+
+
+class Reading(NamedTuple):
+    """One way to see a file as rows."""
+
+    lines: Lines
+    separator: str = ""
 
 
 def column_key(name: str) -> str:
@@ -65,10 +74,10 @@ class Row:
         value = parse_number(text)
         if value is None:
             raise self.error(f"'{column}' is {text!r}, which is not a plain number like 1234.5.")
-        if "," in text and self.table.has_decimal_points:
+        if _MAYBE_THOUSANDS.fullmatch(text) and not self.table.is_decimal_sign(text[-4]):
             raise self.error(
-                f"'{column}' is {text!r}, but other numbers have a decimal point. "
-                "Use one decimal sign, and no thousands separator."
+                f"'{column}' is {text!r}, which may have decimals or a thousands separator. "
+                "Save the table with decimal points and no thousands separators."
             )
         return value
 
@@ -93,21 +102,40 @@ class Row:
 class Table:
     """A header and its rows. `columns` holds the keys, and `header` the names as written."""
 
-    def __init__(self, path: Path, header: list[str], lines: Lines) -> None:
-        self.path, self.header = path, header
+    def __init__(self, path: Path, header: list[str], lines: Lines, separator: str) -> None:
+        self.path, self.header, self._separator = path, header, separator
         self.columns = [column_key(name) for name in header]
         self.index = {key: index for index, key in enumerate(self.columns) if key}
         width = len(header)
         self.rows = [Row(self, n, (cells + [""] * width)[:width]) for n, cells in lines]
-        self.has_decimal_points = any(
-            "." in cell and _NUMBER.fullmatch(cell) for row in self.rows for cell in row.cells
-        )
         for row, (_, cells) in zip(self.rows, lines, strict=True):
             if any(cells[width:]):
                 raise row.error(
                     f"has {len(cells)} cells, but the table has {width} columns. "
                     "A cell that holds the separator needs quotes around it."
                 )
+
+    def is_decimal_sign(self, sign: str) -> bool:
+        """Whether the other numbers show that `sign`, in 1,234 or 1.234, starts decimals."""
+        sure, unsure, has_integers = self._signs
+        if sure:
+            return sure == {sign}
+        return unsure == {sign} and (sign == "." or self._separator == ";" or not has_integers)
+
+    @cached_property
+    def _signs(self) -> tuple[set[str], set[str], bool]:
+        """Over columns with a doubtful number: the sure and doubtful signs, and any integers."""
+        sure: set[str] = set()
+        unsure: set[str] = set()
+        has_integers = False
+        for cells in zip(*(row.cells for row in self.rows), strict=True):
+            numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+            if any(map(_MAYBE_THOUSANDS.fullmatch, numbers)):
+                for number in numbers:
+                    signs = set(number) & {".", ","}
+                    (unsure if _MAYBE_THOUSANDS.fullmatch(number) else sure).update(signs)
+                    has_integers |= not signs
+        return sure, unsure, has_integers
 
 
 def read_table(path: str | PathLike[str], *layouts: Sequence[str]) -> Table:
@@ -125,31 +153,28 @@ def read_table(path: str | PathLike[str], *layouts: Sequence[str]) -> Table:
 
 def find_table(path: str | PathLike[str], is_header: Callable[[list[str]], bool]) -> Table | None:
     """The table below the first row whose column keys satisfy `is_header`, if there is one."""
-    for lines in readings(path):
+    for lines, separator in readings(path):
         for position, (number, cells) in enumerate(lines[:_TITLE_LINES]):
             keys = [column_key(cell) for cell in cells]
             if is_header(keys):
                 if twice := [key for key in keys if key and keys.count(key) > 1]:
                     raise InputError(f"{path}, line {number}: two columns are named '{twice[0]}'.")
                 body = [line for line in lines[position + 1 :] if line[1] != cells]
-                return Table(Path(path), cells, body)
+                return Table(Path(path), cells, body, separator)
     return None
 
 
-def readings(path: str | PathLike[str]) -> Iterable[Lines]:
+def readings(path: str | PathLike[str]) -> Iterable[Reading]:
     """Each way to see a file as rows: one for each sheet of a workbook, or each separator."""
     with reading(path, "table") as file:
         data = file.read_bytes()
         if data.startswith(b"PK\x03\x04"):
-            return _sheets(file)
+            return [Reading(lines) for lines in _sheets(file)]
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError("is an old or locked Excel file. Save it as .xlsx or as CSV UTF-8.")
-        text = data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig")
-    return (
-        _split(text, separator)
-        for separator in _SEPARATORS
-        if separator in text or separator == ","
-    )
+        text = data.decode(json.detect_encoding(data))  # by the byte-order mark, else UTF-8
+    used = [separator for separator in _SEPARATORS if separator in text] or [","]
+    return (Reading(_split(text, separator), separator) for separator in used)
 
 
 def _split(text: str, separator: str) -> Lines:
@@ -190,6 +215,7 @@ def write_csv(
     rows: Iterable[Sequence[object] | Mapping[str, object]],
     *,
     inputs: Iterable[object] = (),
+    separator: str = ",",
 ) -> None:
     """Write comma-separated UTF-8, atomically. None and NaN become empty cells.
 
@@ -200,7 +226,7 @@ def write_csv(
         atomic_file(path, inputs=inputs) as temporary,
         temporary.open("w", encoding="utf-8", newline="") as file,
     ):
-        writer = csv.writer(file)
+        writer = csv.writer(file, delimiter=separator)
         if header:
             writer.writerow(map(_inert, header))
         for row in rows:

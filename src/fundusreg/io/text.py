@@ -4,11 +4,10 @@ import cv2
 import numpy as np
 
 from fundusreg.arrays import Array
-from fundusreg.io.bars import find_bar, from_side, is_text
+from fundusreg.io.bars import INK, Box, distance_from, find_bars, is_text
 from fundusreg.io.surround import find_picture, to_bytes, to_grey
 
 _SEARCH_SIDE = 768  # letters survive sampling down to about this size
-_INK = 40  # of 255
 
 
 def blank_text(pixels: Array) -> Array:
@@ -18,47 +17,58 @@ def blank_text(pixels: Array) -> Array:
     is returned; otherwise a copy.
     """
     step = max(1, max(pixels.shape[:2]) // _SEARCH_SIDE)
-    if min(pixels.shape[:2]) < 32 * step:
+    if min(pixels.shape[:2]) < 64 * step:
         return pixels
     sample = to_bytes(_every(pixels, step))
-    grey = to_grey(sample)
-    shrink = max(1, round(max(grey.shape) / 256))
-    small = cv2.resize(sample, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    picture = find_picture(small)
-    if picture.all():
+    inner, bars = find_bars(sample)
+    labels = _labels(sample, inner)
+    if not bars and labels is None:
         return pixels
-    result = pixels
-    outside = _enlarged(cv2.dilate(picture.view(np.uint8), np.ones((5, 5), np.uint8)), grey) == 0
-    for side in range(4):
-        depth, has_text = find_bar(from_side(grey, side))
-        if has_text:
-            result = pixels.copy() if result is pixels else result
-            # Sample i is pixel i * step, so the far sides end on a sample only by chance.
-            spare = (pixels.shape[side // 2] - 1) % step if side % 2 else 0
-            bar = from_side(result, side)[: spare + (depth - 1) * step + 1]
-            bar[:] = np.median(bar[:: step + 1, :: 4 * step], axis=(0, 1))
-        from_side(outside, side)[: depth if has_text else 0] = False
-    if not outside.any():
-        return result
-    background = np.sort(grey[::4, ::4][outside[::4, ::4]], kind="stable")
-    if not len(background):
-        return result
-    distance = cv2.absdiff(grey, np.full_like(grey, background[len(background) // 2]))
-    ink = outside & (distance > _INK)
-    if ink.any() and is_text(ink):
-        result = pixels.copy() if result is pixels else result
-        y, x = np.unravel_index(np.where(outside, distance, 255).argmin(), grey.shape)
-        around = cv2.dilate(ink.view(np.uint8), np.ones((25, 49), np.uint8)) * outside
-        result[_enlarged(around, pixels).view(bool)] = pixels[y * step, x * step]
+    result = pixels.copy()
+    for bar in bars:
+        area = tuple(slice(side.start * step, side.stop * step) for side in bar)
+        result[area] = np.median(pixels[area][::step, :: 4 * step], axis=(0, 1))
+    if labels is not None:
+        mask = _enlarged(labels, pixels).view(bool)
+        result[mask] = np.median(pixels[mask], axis=0)
     return result
 
 
+def _labels(sample: Array, inner: Box) -> Array | None:
+    """An 8-bit mask of the print in the surround and its neighbourhood, if there is any."""
+    shrink = 1 / max(1, round(max(sample.shape) / 256))
+    small = cv2.resize(sample, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    picture = find_picture(small).view(np.uint8)
+    far = cv2.dilate(picture, np.ones((17, 17), np.uint8)) == 0
+    strokes = cv2.morphologyEx(to_grey(small), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    if not (strokes[far] > INK / 2).any():
+        return None
+    surround = np.zeros(sample.shape[:2], bool)
+    surround[inner] = _enlarged(cv2.dilate(picture, np.ones((5, 5), np.uint8)), sample)[inner] == 0
+    colours = sample[::8, ::8][surround[::8, ::8]]
+    if not len(colours):
+        return None
+    marks = distance_from(sample, np.median(colours, axis=0)) > INK
+    # A camera's notch hangs on to the picture, and print does not.
+    parts: Array
+    count, parts = cv2.connectedComponents(marks.view(np.uint8))
+    border = cv2.dilate(surround.view(np.uint8), np.ones((3, 3), np.uint8)) > surround
+    is_loose = np.arange(count) > 0
+    is_loose[parts[border]] = False
+    ink = np.zeros_like(surround)
+    ink[marks & surround] = is_loose[parts[marks & surround]]
+    if not ink.any() or not is_text(ink):
+        return None
+    return cv2.dilate(ink.view(np.uint8), np.ones((25, 49), np.uint8)) * surround
+
+
 def _every(pixels: Array, step: int) -> Array:
-    if step == 1 or pixels.dtype != np.uint8:
-        return np.ascontiguousarray(pixels[::step, ::step])
-    size = (-(-pixels.shape[1] // step), -(-pixels.shape[0] // step))
-    scale = np.array([[step, 0, 0], [0, step, 0]], float)
-    return cv2.warpAffine(pixels, scale, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    """`pixels[::step, ::step]`, contiguous. OpenCV copies colour bytes several times as fast."""
+    height, width = pixels.shape[0] // step, pixels.shape[1] // step
+    whole = pixels[: height * step, : width * step]
+    if pixels.dtype == np.uint8:
+        return cv2.resize(whole, (width, height), interpolation=cv2.INTER_NEAREST)
+    return np.ascontiguousarray(whole[::step, ::step])
 
 
 def _enlarged(mask: Array, like: Array) -> Array:

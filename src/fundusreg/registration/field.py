@@ -35,7 +35,7 @@ def _labels(grey: Array, picture: Array) -> Array:
         strokes[middle, left + width // 6 : left + width - width // 6], axis=None, kind="stable"
     )
     strokes[middle] = 0
-    strokes *= cv2.erode(mask, np.ones((7, 7), np.uint8))
+    strokes[cv2.erode(mask, np.ones((7, 7), np.uint8)) == 0] = 0
     ink = (strokes > 20 + 1.5 * detail[int(0.995 * len(detail))]).view(np.uint8)
     if not ink.any():
         return ink.view(bool)
