@@ -1,0 +1,1 @@
+"""The trained networks: ONNX models run on arrays. Nothing here needs PyTorch."""

@@ -1,0 +1,1 @@
+"""Training with PyTorch, and the papers' experiments. No other package imports torch."""
