@@ -40,8 +40,11 @@ def fit_points(
     corners = linear.to_fixed(np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * moving_size)
     covered = np.vstack([source, np.clip(corners, 0, fixed_size)])
     low, high = covered.min(axis=0), covered.max(axis=0)
-    box = Box(linear, (low + high) / 2, (high - low).max() / 2)
-    priors = [Prior(model, 0.1, 0.05, ripple) for ripple in (0.0003, 0.003, 0.03)]
+    half = (high - low).max() / 2
+    box = Box(linear, (low + high) / 2, half, radius=half, baseline=np.zeros(2))
+    priors = [
+        Prior(model, shear=0.1, curve=0.05, ripple=ripple) for ripple in (0.0003, 0.003, 0.03)
+    ]
     regression = Regression(box, source, priors)
     regression.fit(target, np.broadcast_to(np.eye(2) / noise_px**2, (len(source), 2, 2)))
     return regression.transform

@@ -17,26 +17,35 @@ from fundusreg.arrays import Array
 from fundusreg.geometry.curved import MAX_STRAIN, Curved, series_terms, strain
 from fundusreg.geometry.transform import Linear, Transform, homogeneous
 
-_TERMS = 14  # Chebyshev terms along each axis.
-_SHAPES = {"affine": 3, "quadratic": 6, "deformable": 76}
-_PROCESS = ((0.9, 1.0), (0.45, 0.15), (0.25, 0.02))  # (length, share of the amplitude)
+_TERMS = 16  # Chebyshev terms along each axis.
+_SHAPES = {"affine": 3, "quadratic": 6, "deformable": 108}
+_NAMED = 8  # The shapes before the process's modes.
+_PROCESS = ((0.9, 1.0), (0.4, 0.25), (0.18, 0.07))  # (length, share of the amplitude)
 
 
 class Prior(NamedTuple):
-    """A model, and the standard deviations of its parts in half-sizes of the box."""
+    """A model, and the standard deviations of its parts in radii of the wider field."""
 
     model: str
-    shear: float = 0.03
-    curve: float = 0.02
+    shear: float = 0.015
+    curve: float = 0.003
+    """Any quadratic."""
+    gaze: float = 0.2
+    """The quadratics that a sphere gives when the eye turns by one radius of the field."""
+    lens: float = 0.01
+    """Radial distortion that the two images do not share."""
     ripple: float = 0.005
+    """The Gaussian process."""
 
 
 @cache
 def _shapes() -> Array:
-    """The (shapes, terms, terms) series: 1, x, y, three quadratics, then the process's modes."""
+    """The (shapes, terms, terms) series: 1, x, y, x², xy, y², x·r², y·r², the process."""
     shapes = np.zeros((_SHAPES["deformable"], _TERMS, _TERMS))
     for shape, (i, j) in enumerate([(0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0)]):
         shapes[shape, i, j] = 0.5 if 2 in (i, j) else 1
+    shapes[6, 0, 3], shapes[6, 2, 1] = 0.25, 0.5
+    shapes[7] = shapes[6].T
     at = np.linspace(-1.1, 1.1, 4 * _TERMS)
     basis, triangle = np.linalg.qr(chebyshev.chebvander(at, _TERMS - 1))
     covariance = np.zeros((_TERMS**2, _TERMS**2))
@@ -44,21 +53,11 @@ def _shapes() -> Array:
         line = basis.T @ np.exp(-0.5 * ((at[:, None] - at) / length) ** 2) @ basis
         covariance += share**2 * np.kron(line, line)
     variances, modes = np.linalg.eigh(covariance)
-    count = len(shapes) - 6
+    count = len(shapes) - _NAMED
     modes = (modes[:, -count:] * np.sqrt(variances[-count:])).T.reshape(count, _TERMS, _TERMS)
     to_series = np.linalg.inv(triangle)
-    shapes[6:] = to_series @ modes @ to_series.T
+    shapes[_NAMED:] = to_series @ modes @ to_series.T
     return shapes
-
-
-def _precision(prior: Prior) -> Array:
-    """The prior's precision for weights that are ordered (shape, axis)."""
-    count = _SHAPES[prior.model]
-    deviations = np.r_[1, 1, 1, [prior.curve] * 3, [prior.ripple] * count][:count]
-    precision = np.diag(np.repeat(deviations**-2.0, 2))
-    for shear in np.array([[1, 0, 0, -1], [0, 1, 1, 0]]) / 2:
-        precision[2:6, 2:6] += np.outer(shear, shear) / prior.shear**2
-    return precision
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,40 @@ class Box:
     base: Linear
     centre: Array
     half: float
+    radius: float
+    """That of the wider field, in fixed pixels."""
+    baseline: Array
+    """From one field's centre to the other's, in fixed pixels."""
+
+    def precision(self, prior: Prior) -> Array:
+        """A prior's precision for weights that are ordered (shape, axis)."""
+        count, share = _SHAPES[prior.model], self.half / self.radius
+        dx, dy = self.baseline / self.radius
+        deviations = np.r_[
+            1,
+            [prior.shear] * 2,
+            [prior.curve * share] * 3,
+            [0.1 * prior.lens * share**2] * 2,
+            [prior.ripple * share] * count,
+        ]
+        # Shapes that come together: (shape, axis, weight), and their joint deviation.
+        joint = [
+            ([(1, 0, 1), (2, 1, 1)], 1.0),  # scale
+            ([(1, 1, 1), (2, 0, -1)], 1.0),  # rotation
+            ([(3, 0, dx), (4, 0, dy), (4, 1, dx), (5, 1, dy)], prior.gaze * share),  # perspective
+            ([(3, 0, dx), (5, 0, dx), (3, 1, dy), (5, 1, dy)], prior.gaze * share / 2),  # bowing
+            ([(6, 0, 1), (7, 1, 1)], prior.lens * share**2),
+        ]
+        covariance = np.diag(np.repeat(deviations[:_NAMED] ** 2, 2))
+        for parts, deviation in joint:
+            direction = np.zeros(2 * _NAMED)
+            for shape, axis, weight in parts:
+                direction[2 * shape + axis] = weight * deviation
+            covariance += np.outer(direction, direction)
+        precision = np.diag(np.repeat(deviations[:count] ** -2.0, 2))
+        n = 2 * min(count, _NAMED)
+        precision[:n, :n] = np.linalg.inv(covariance[:n, :n])
+        return precision
 
     def design(self, points: Array, count: int) -> Array:
         """The (N, count) values of the first shapes at fixed points."""
@@ -110,7 +143,8 @@ class Regression:
         self.box, self.priors = box, priors
         self._design = box.design(fixed, max(_SHAPES[prior.model] for prior in priors))
         self._fixed = fixed
-        self.prior = priors[-1]
+        self._precisions = {prior: box.precision(prior) for prior in priors}
+        self.prior = priors[0]
 
     def fit(self, moving: Array, information: Array, *, choose: bool = True) -> Array:
         """Fit under the prior with the best marginal likelihood, and return the residuals."""
@@ -119,15 +153,15 @@ class Regression:
         normal, pull = self._equations(slice(None))
         best = -np.inf
         for prior in self.priors if choose else [self.prior]:
-            precision = _precision(prior)
+            precision = self._precisions[prior]
             n = len(precision)
             posterior = normal[:n, :n] + precision
             weights = np.linalg.solve(posterior, pull[:n])
             likelihood = 0.0
             if choose:
                 volume = 2 * np.log(np.linalg.cholesky(posterior).diagonal()).sum()
-                prior_volume = np.linalg.slogdet(precision[:6, :6])[1]
-                prior_volume += np.log(precision.diagonal()[6:]).sum()
+                prior_volume = np.linalg.slogdet(precision[: 2 * _NAMED, : 2 * _NAMED])[1]
+                prior_volume += np.log(precision.diagonal()[2 * _NAMED :]).sum()
                 likelihood = weights @ pull[:n] - volume + prior_volume
             if likelihood > best:
                 best, self.prior = likelihood, prior
@@ -156,7 +190,7 @@ class Regression:
         This is the root mean square distance, in pixels. It grows away from the matches, and
         counts whatever bend `prior` allows and the fitted model leaves out.
         """
-        precision = _precision(prior)
+        precision = self.box.precision(prior)
         design = self.box.design(points, len(precision) // 2)
         n = len(precision)
         normal, pull = self._equations(slice(None))

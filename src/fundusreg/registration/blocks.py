@@ -33,12 +33,11 @@ def correlate(fixed: Array, moving: Array, corners: Array, side: int, reach: int
     if len(corners) < 64:
         return _correlate(fixed, padded, corners, side, reach)
     first, second = np.array_split(corners, 2)
-    return np.concatenate(
-        both(
-            lambda: _correlate(fixed, padded, first, side, reach),
-            lambda: _correlate(fixed, padded, second, side, reach),
-        )
+    a, b = both(
+        lambda: _correlate(fixed, padded, first, side, reach),
+        lambda: _correlate(fixed, padded, second, side, reach),
     )
+    return np.concatenate([a[0], b[0]]), np.concatenate([a[1], b[1]])
 
 
 def _cut(image: Array, corners: Array, side: int) -> Array:
@@ -77,7 +76,8 @@ def _correlate(fixed: Array, padded: Array, corners: Array, side: int, reach: in
             energy -= sums**2
             own -= total**2
     floor = 0.25 * energy[:, reach, reach, None, None]  # A window that slides off the field.
-    return products / np.sqrt(np.maximum(energy, floor) * own[:, None, None] + 1e-20)
+    norms = np.sqrt(np.maximum(np.maximum(energy, floor) * own[:, None, None], 1e-20))
+    return products / norms, norms.mean(axis=(1, 2)) / side**2
 
 
 def find_peaks(

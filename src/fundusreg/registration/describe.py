@@ -1,43 +1,80 @@
-"""What is compared between two images, in place of their brightness."""
+"""What is compared between two images, in place of their brightness.
+
+Each description takes float32 pixels whose vessels are dark, and a 0-or-1 mask of the field. It
+returns (H, W, C) values that are 0 outside the field. A direction is held as a vector at twice
+its angle, so that a line has one description, whichever way it is followed.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from fundusreg.arrays import Array
 
-_TINY = 1e-9  # Gradient energy under this is rounding error: images are scaled to 1.
+Describe: TypeAlias = Callable[[Array, Array], Array]
+_TINY = 1e-9  # Less energy than this is rounding error: images are scaled to 1.
 
 
-def orientation(pixels: Array, inside: Array, sigma: float = 1.0) -> Array:
-    """The double-angle gradient with its contrast evened out, (H, W, 2), and 0 outside.
+def _curvature(pixels: Array, mask: Array, sigma: float) -> tuple[Array, Array, Array]:
+    """The Hessian's trace, and its direction-dependent part as two components."""
+    smooth = cv2.GaussianBlur(pixels, (0, 0), sigma)
+    xx, yy = cv2.Sobel(smooth, -1, 2, 0), cv2.Sobel(smooth, -1, 0, 2)
+    parts = xx + yy, xx - yy, cv2.Sobel(smooth, -1, 1, 1, scale=2)
+    for part in parts:
+        part *= mask
+    return parts
 
-    It is the same for dark and bright vessels, so one description serves every modality.
+
+def _local_mean(values: Array, mask: Array, side: int) -> Array:
+    return cv2.divide(cv2.blur(values, (side, side)) + _TINY, cv2.blur(mask, (side, side)) + 1e-3)
+
+
+def vessels(pixels: Array, inside: Array) -> Array:
+    """Dark lines, by direction, with their contrast evened out.
+
+    Knowing that a vessel is dark halves the noise that can pass for one.
     """
-    taps = np.arange(-(reach := round(3 * sigma)), reach + 1, dtype=np.float32)
-    bell = np.exp(-0.5 * (taps / sigma) ** 2)
-    bell /= bell.sum()
     mask = inside.astype(np.float32)
-    window = (4 * reach - 1,) * 2
-    slopes = []
-    for kernels in (taps * bell, bell), (bell, taps * bell):
-        slope = cv2.sepFilter2D(pixels, -1, *kernels)
-        slope *= mask
-        slope -= cv2.blur(slope, window)  # Uneven lighting is a constant slope.
-        slope *= mask
-        slopes.append(slope)
-    gx, gy = slopes
-    cross = gx * gy
-    gx *= gx
-    gy *= gy
-    energy = gx + gy
-    energy = cv2.addWeighted(energy, 1, cv2.blur(energy, (21, 21)), 2, _TINY)
-    gx -= gy
-    return cv2.merge([cv2.divide(gx, energy), cv2.divide(cross, energy, scale=2)])
+    trace, along, across = _curvature(pixels, mask, 0.95)
+    oriented = cv2.magnitude(along, across)
+    energy = _local_mean(trace * trace + oriented * oriented, mask, 31)
+    valley = cv2.max(trace + oriented, 0)
+    spread = cv2.addWeighted(valley * valley, 1, energy, 8, 0)
+    spread *= energy
+    valley /= cv2.sqrt(spread)
+    return cv2.merge([along * valley, across * valley])
 
 
-def detail(pixels: Array, inside: Array, sigma: float = 1.0) -> Array:
-    """Band-passed brightness, (H, W, 1), and 0 outside: noisier modalities differ in its sign."""
+def edges(pixels: Array, inside: Array) -> Array:
+    """Edges, by direction, the same whichever side is brighter: outlines as well as vessels."""
+    mask = inside.astype(np.float32)
+    smooth = cv2.GaussianBlur(pixels, (0, 0), 0.8)
+    gx, gy = (cv2.Sobel(smooth, -1, *order) * mask for order in ((1, 0), (0, 1)))
+    gx, gy = ((slope - _local_mean(slope, mask, 15)) * mask for slope in (gx, gy))
+    energy = gx * gx + gy * gy
+    energy += 3 * _local_mean(energy, mask, 31)
+    return cv2.merge([(gx * gx - gy * gy) / energy, 2 * gx * gy / energy])
+
+
+def detail(pixels: Array, inside: Array, sigma: float = 1.2) -> Array:
+    """Band-passed brightness. It is linear, so it places a vessel most precisely."""
     fine = cv2.GaussianBlur(pixels, (0, 0), sigma)
     fine -= cv2.blur(fine, (2 * round(3 * sigma) + 1,) * 2)
     fine *= inside
     return fine[..., None]
+
+
+def line_strengths(pixels: Array, inside: Array) -> tuple[float, float]:
+    """How much of an image about 256 px wide is long dark lines, and how much bright ones."""
+    mask = inside.astype(np.float32)
+    trace, along, across = _curvature(pixels, mask, 1.2)
+    energy = cv2.blur(trace * trace + along * along + across * across, (31, 31)) + _TINY
+    share = trace / np.sqrt(energy * (energy + trace * trace))
+    dark, bright = (
+        cv2.norm(cv2.GaussianBlur(cv2.merge([along * side, across * side]), (13, 13), 2.5)) ** 2
+        / (cv2.countNonZero(inside) + 1)
+        for side in (np.maximum(share, 0), np.maximum(-share, 0))
+    )
+    return dark, bright

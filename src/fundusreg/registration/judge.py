@@ -8,24 +8,33 @@ from fundusreg.arrays import Array
 from fundusreg.registration.blocks import find_peaks
 from fundusreg.registration.pair import Comparison
 
-_AGREE = 1.25  # Level pixels.
-_CHANCE = 0.04
-
 
 @dataclass(frozen=True)
 class Check:
     comparison: Comparison
     agrees: Array
     misses: Array
-    heights: Array
-
-    @property
-    def score(self) -> float:
-        count = len(self.agrees)
-        return float((self.agrees.sum() - _CHANCE * count) / np.sqrt(count + 10))
+    score: float
+    share: float
+    level: float
 
 
 def check(comparison: Comparison, expected: Array) -> Check:
-    peaks = find_peaks(comparison.surfaces, 1)
+    surfaces, weights = comparison.surfaces, comparison.weights
+    reach = surfaces.shape[1] // 2
+    tents = np.maximum(1 - np.abs(np.arange(-reach, reach + 1) - expected[..., None]), 0)
+    there = np.einsum("ny,nyx,nx->n", tents[:, 1], surfaces, tents[:, 0])
+    z = (there - surfaces.mean(axis=(1, 2))) / (surfaces.std(axis=(1, 2)) + 1e-6)
+    score = z.clip(-4, 4) @ weights / np.sqrt(weights @ weights + 1e-30)
+    peaks = find_peaks(surfaces, 1)
     misses = np.hypot(*(peaks.shifts - expected).T)
-    return Check(comparison, misses < _AGREE, misses, peaks.heights)
+    agrees = misses < 1.4
+    w2 = weights**2
+    return Check(
+        comparison,
+        agrees,
+        misses,
+        float(score),
+        float(agrees @ w2 / w2.sum()),
+        float(there @ weights / weights.sum()),
+    )

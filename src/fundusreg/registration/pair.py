@@ -1,6 +1,5 @@
 """Two prepared images laid over one another, and the blocks in which they are compared."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -12,10 +11,9 @@ from fundusreg.geometry.regression import Box
 from fundusreg.geometry.resample import densify, grid, node_positions
 from fundusreg.parallel import both
 from fundusreg.registration.blocks import correlate
-from fundusreg.registration.describe import orientation
+from fundusreg.registration.describe import Describe, vessels
 from fundusreg.registration.prepare import Level, Prepared
 
-Describe = Callable[[Array, Array], Array]
 _NODE_STEP = 8
 
 
@@ -28,6 +26,8 @@ class Comparison:
     """(N, 2) centres, in fixed pixels."""
     surfaces: Array
     """(N, S, S) correlations, by shift in pixels of the level."""
+    weights: Array
+    """(N,) how much there is to see in each block, whether or not it matches."""
     step: float
     """Fixed pixels to one pixel of the level."""
     side: int
@@ -56,13 +56,11 @@ class Pair:
 
         self._moving_is_smaller = small < fixed.diameter
         self._lattice = (moving if self._moving_is_smaller else fixed).field_points()
-        low, high = fixed.box
-        if small < 0.8 * fixed.diameter:
-            outline = guess.to_fixed(self._lattice)
-            half = 0.55 * np.ptp(outline, axis=0).max()
-            self.box = Box(guess, (outline.min(axis=0) + outline.max(axis=0)) / 2, half)
-        else:
-            self.box = Box(guess, (low + high) / 2, (high - low).max() / 2)
+        shared = self.overlap(guess)[0]
+        low, high = (shared.min(axis=0), shared.max(axis=0)) if len(shared) else fixed.box
+        baseline = guess.to_fixed(np.mean(moving.box, axis=0)) - np.mean(fixed.box, axis=0)
+        half = (high - low).max() / 2 + 0.03 * small
+        self.box = Box(guess, (low + high) / 2, half, large / 2, baseline)
 
     def overlap(self, transform: Transform) -> tuple[Array, float]:
         """Even (N, 2) fixed points over the shared field, and its share of the smaller field."""
@@ -82,7 +80,7 @@ class Pair:
         side: int,
         reach: int,
         most: int = 0,
-        describe: Describe = orientation,
+        describe: Describe = vessels,
     ) -> Comparison:
         """Correlate blocks of `side` level pixels, within `reach` of where `transform` puts them.
 
@@ -94,19 +92,15 @@ class Pair:
         if min(level.pixels[window].shape) >= side:
             (moving, inside), fixed = both(
                 lambda: self._warp(transform, level, window, describe),
-                lambda: (
-                    level.orientation[window]
-                    if describe is orientation
-                    else describe(level.pixels[window], level.inside[window])
-                ),
+                lambda: level.described(describe)[window],
             )
             corners = _tile(inside & level.inside[window], side, most)
         if len(corners):
-            surfaces = correlate(fixed, moving, corners, side, reach)
+            surfaces, weights = correlate(fixed, moving, corners, side, reach)
         else:
-            surfaces = np.empty((0, 2 * reach + 1, 2 * reach + 1), np.float32)
+            surfaces, weights = np.empty((0, 2 * reach + 1, 2 * reach + 1)), np.empty(0)
         centres = corners + (side - 1) / 2 + (window[1].start, window[0].start)
-        return Comparison(transform, level.to_image(centres), surfaces, level.step, side)
+        return Comparison(transform, level.to_image(centres), surfaces, weights, level.step, side)
 
     def _window(self, transform: Transform, level: Level, margin: int) -> tuple[slice, slice]:
         """The part of a fixed level that holds the overlap."""

@@ -7,6 +7,7 @@ from fundusreg.registration.judge import check
 from fundusreg.registration.pair import Pair
 from fundusreg.registration.prepare import prepare
 from fundusreg.registration.refine import P, polish, rough, settle
+from fundusreg.registration.describe import vessels
 from fundusreg.registration.result import Evidence, Registration, Verdict
 from fundusreg.registration.search import Search
 
@@ -25,41 +26,26 @@ def register(fixed, moving, **options):
         for i, guess in enumerate(tier()):
             pair = Pair(a, b, guess)
             t = guess
-            for _ in range(3):
-                fit = rough(pair, t)
-                if not fit:
-                    break
-                t = fit.transform
-                s = check(fit.comparison, fit.held_out).score
-                LOG.append(f"{tier.__name__[0]}{i}r{s:.1f}")
-                if fit.moved < 2 or s < 0.6:
-                    break
-            if not fit or s < 0.6:
+            fit = rough(pair, t, vessels)
+            if not fit or check(fit.comparison, fit.held_out).score < 8:
                 continue
-            for _ in range(4):
-                fit = settle(pair, t)
-                if not fit:
-                    break
-                t = fit.transform
+            if fit := settle(pair, fit.transform, vessels):
                 c = check(fit.comparison, fit.held_out)
-                LOG.append(f"s{c.score:.1f}({c.agrees.sum()}/{len(c.agrees)})")
-                if fit.moved < 2 or c.score < 0.5:
-                    break
-            if fit and (not best or c.score > best[0].score):
-                best = c, pair, t
-            if best and best[0].score > 2:
+                if not best or c.score > best[0].score:
+                    best = c, pair, fit.transform
+            if best and best[0].score > 12:
                 break
-        if best and best[0].score > 2:
+        if best and best[0].score > 12:
             break
-    if not best or best[0].score < 1:
+    if not best or best[0].score < 8:
         return Registration(Verdict.REJECT, "The images do not match.")
     c, pair, t = best
     LOG.append(t)
-    for _ in range(P["frounds"]):
+    for _ in range(1):
         if fit := polish(pair, t):
             t = fit.transform
-    verdict = Verdict.ACCEPT if c.score > 1.5 else Verdict.REVIEW
-    evidence = Evidence(c.comparison.points, c.agrees, c.comparison.side * pair.step)
+    verdict = Verdict.ACCEPT if c.score > 10 else Verdict.REVIEW
+    evidence = Evidence(c.comparison.points, c.agrees, c.comparison.side * c.comparison.step)
     return Registration(
         verdict,
         "Vessels match.",

@@ -1,6 +1,6 @@
 """An image made ready for registration: its grey pyramid and its field of view."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import cv2
@@ -10,7 +10,7 @@ from fundusreg.arrays import Array, Size
 from fundusreg.errors import InputError
 from fundusreg.io.image import Image, ImageSource
 from fundusreg.io.read import read_mask, read_reduced
-from fundusreg.registration.describe import orientation
+from fundusreg.registration.describe import Describe, line_strengths
 from fundusreg.registration.field import find_field
 
 _WORKING_SIDE = 1024  # Finer detail than this adds nothing to the fit.
@@ -27,6 +27,7 @@ class Level:
     depth: Array
     """How far each pixel of a small copy lies inside the field, in original pixels."""
     depth_step: float
+    _descriptions: dict[Describe, Array] = field(default_factory=dict, init=False)
 
     @cached_property
     def inside(self) -> Array:
@@ -41,10 +42,11 @@ class Level:
         )
         return (depth > _RIM * self.step + self.depth_step).view(np.uint8)
 
-    @cached_property
-    def orientation(self) -> Array:
-        """The level's description, (H, W, 2)."""
-        return orientation(self.pixels, self.inside)
+    def described(self, describe: Describe) -> Array:
+        """The level's description, made once."""
+        if describe not in self._descriptions:
+            self._descriptions[describe] = describe(self.pixels, self.inside)
+        return self._descriptions[describe]
 
     def to_image(self, points: Array) -> Array:
         """Original coordinates of this level's points."""
@@ -128,6 +130,11 @@ class Prepared:
             y, x = (np.array(np.nonzero(ignore)) // self.field_step).astype(int)
             usable[y.clip(max=usable.shape[0] - 1), x.clip(max=usable.shape[1] - 1)] = 0
         depth = cv2.distanceTransform(np.pad(usable, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        self.dark, self.bright = line_strengths(
+            small.astype(np.float32) * gain, (depth > 5).view(np.uint8)
+        )
+        if self.bright > self.dark:
+            gain = -gain
         return Level(grey * gain, self.step, depth * self.field_step, self.field_step)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -10,28 +10,12 @@ from fundusreg.arrays import Array
 from fundusreg.geometry import Transform
 from fundusreg.geometry.regression import Prior, Regression
 from fundusreg.registration.blocks import Peaks, find_peaks, invert
-from fundusreg.registration.describe import detail
+from fundusreg.registration.describe import Describe, detail
 from fundusreg.registration.pair import Comparison, Pair
 
-P = dict(
-    cs=20,
-    cr=6,
-    cm=160,
-    ms=24,
-    mr=6,
-    fs=32,
-    fr=2,
-    fl=2.0,
-    fsig=1.2,
-    samp=14,
-    floor=0.05,
-    nu=6.0,
-    pull=0.02,
-    frounds=1,
-    fmost=0,
-)
-STIFF = (Prior("affine"), Prior("quadratic"))
-SUPPLE = (*STIFF, *(Prior("deformable", ripple=ripple) for ripple in (0.002, 0.008, 0.03)))
+P = dict(ew=1.5, samp=10, nu=8.0, pull=0.008, fl=0.71, fs=20, fw=0.25)
+STIFF = (Prior("quadratic"), Prior("quadratic", shear=0.05, curve=0.015))
+SUPPLE = tuple(Prior("deformable", ripple=ripple) for ripple in (0.002, 0.0004, 0.01))
 FEWEST_BLOCKS = 6
 
 
@@ -70,49 +54,48 @@ def fit_matches(
     if len(comparison.points) < FEWEST_BLOCKS:
         return None
     samples = comparison.side**2 / P["samp"]
+    trust = (comparison.weights / comparison.weights.mean()) ** P["ew"]
     expected = np.zeros_like(comparison.points)
     regression = Regression(pair.box, comparison.points, priors)
     for turn, scale in enumerate(scales):
         peaks = find_peaks(comparison.surfaces, samples, expected, P["pull"] / max(scale, 1) ** 2)
         # Each match is taken to be at least `scale` uncertain, in every direction.
-        spread = invert(peaks.information + 1e-6 * np.eye(2)) + scale**2 * np.eye(2)
-        information = invert(spread)
+        information = invert(invert(peaks.information + 1e-6 * np.eye(2)) + scale**2 * np.eye(2))
         miss = peaks.shifts - expected
         distance = np.einsum("ni,nij,nj->n", miss, information, miss)
-        information *= ((1 + distance / P["nu"]) ** -2)[:, None, None]
+        information *= (trust / (1 + distance / P["nu"]) ** 2)[:, None, None]
         residuals = regression.fit(
             comparison.partners(peaks.shifts),
             information / comparison.step**2,
-            choose=turn == len(scales) - 1,
+            choose=turn == len(scales) - 2,
         )
         residuals /= comparison.step
         expected = peaks.shifts - residuals
     return Fit(comparison, peaks, regression, residuals)
 
 
-def rough(pair: Pair, start: Transform) -> Fit | None:
+def rough(pair: Pair, start: Transform, describe: Describe) -> Fit | None:
     """One round at half the usual resolution, which tolerates a guess that is 3% off."""
-    comparison = pair.compare(start, 2 * pair.step, side=P["cs"], reach=P["cr"], most=P["cm"])
+    comparison = pair.compare(start, 2 * pair.step, side=20, reach=6, most=140, describe=describe)
     return fit_matches(pair, comparison, STIFF, (3, 1.5, 0.8, 0.4))
 
 
-def settle(pair: Pair, start: Transform) -> Fit | None:
+def settle(pair: Pair, start: Transform, describe: Describe) -> Fit | None:
     """One round at the resolution where results are judged."""
-    comparison = pair.compare(start, pair.step, side=P["ms"], reach=P["mr"])
-    return fit_matches(pair, comparison, SUPPLE, (2, 1, 0.4, 0.15))
+    comparison = pair.compare(start, 1.41 * pair.step, side=18, reach=6, describe=describe)
+    return fit_matches(pair, comparison, SUPPLE, (1.5, 0.6, 0.2))
+
+
+def dense(pair: Pair, start: Transform, describe: Describe) -> Fit | None:
+    comparison = pair.compare(
+        start, 1.41 * pair.step, side=20, reach=3, most=250, describe=describe
+    )
+    return fit_matches(pair, comparison, SUPPLE, (1, 0.4, 0.15))
 
 
 def polish(pair: Pair, start: Transform) -> Fit | None:
     """A last, small correction on the images' own fine detail."""
-    step = max(pair.step / P["fl"], pair.finest)
-    comparison = pair.compare(
-        start,
-        step,
-        side=P["fs"],
-        reach=P["fr"],
-        most=P["fmost"],
-        describe=partial(detail, sigma=P["fsig"]),
-    )
-    signs = np.sign(comparison.surfaces[:, P["fr"], P["fr"], None, None])
-    comparison = replace(comparison, surfaces=comparison.surfaces * signs)
-    return fit_matches(pair, comparison, SUPPLE, (0.6, 0.2, P["floor"]))
+    step = max(pair.step * P["fl"], pair.finest)
+    comparison = pair.compare(start, step, side=P["fs"], reach=3, describe=detail)
+    comparison = replace(comparison, weights=comparison.weights ** P["fw"])
+    return fit_matches(pair, comparison, SUPPLE, (1, 0.3, 0.1))

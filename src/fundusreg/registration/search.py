@@ -11,6 +11,7 @@ from fundusreg.arrays import Array
 from fundusreg.geometry import Linear
 from fundusreg.geometry.transform import apply_matrix, homogeneous
 from fundusreg.parallel import both
+from fundusreg.registration.describe import vessels
 from fundusreg.registration.prepare import Prepared
 
 _CELLS = 48  # Across the smaller field. Half a step of the grid then moves its rim under a cell.
@@ -101,7 +102,8 @@ class Search:
     def _scan(self, step: int, bunches: list[int]) -> Iterator[Hit]:
         """Try the fixed field at `_SCALE_STEP ** step` times the width of the moving one."""
         larger, smaller = (self.fixed, self.moving) if step >= 0 else (self.moving, self.fixed)
-        scene = _thumbnail(larger, _CELLS * _SCALE_STEP ** abs(step))
+        ratio = _SCALE_STEP ** abs(step)
+        scene = _thumbnail(larger, _CELLS * ratio, 256 * ratio**0.35)
         # Shifts wrap round only where the two barely touch.
         size = 16 * int(np.ceil((len(scene.mask) + 0.75 * _CELLS) / 16))
         spectra = _spectra(scene.field, size)
@@ -125,7 +127,7 @@ class Search:
         self, image: Prepared, bunch: int, size: int
     ) -> tuple[Array, float, list[tuple[list[Array], Array]]]:
         """The mean mask's spectrum and area, and the spectra and matrix of each rotation."""
-        thumbnail = _thumbnail(image, _CELLS)
+        thumbnail = _thumbnail(image, _CELLS, 256 / max(size / _CELLS - 0.9, 1) ** 0.65)
         middle = (len(thumbnail.mask) - 1) / 2
         stack = np.dstack([thumbnail.field, thumbnail.mask])
         masks = np.zeros((size, size, 1), np.float32)
@@ -147,21 +149,22 @@ def _rotation(angle: float) -> Array:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
-def _thumbnail(image: Prepared, cells: float) -> Thumbnail:
+def _thumbnail(image: Prepared, cells: float, across: float) -> Thumbnail:
     """The description with `cells` across the field, at zero local mean and unit variance."""
-    level = image.level(image.diameter / min(4 * cells, 300))
+    level = image.level(image.diameter / across)
     zoom = cells * level.step / image.diameter
     aspect = np.sqrt(image.spacing_mm[0] / image.spacing_mm[1]) if image.spacing_mm else 1.0
     zooms = zoom * np.array([aspect, 1 / aspect])
     low, high = (level.from_image(corner) for corner in image.box)
     side = int(np.ceil(((high - low) * zooms).max()))
     matrix = np.c_[np.diag(zooms), (side - 1) / 2 - zooms * (low + high) / 2]
-    stack = cv2.merge([level.orientation, level.inside.astype(np.float32)])
+    stack = cv2.merge([level.described(vessels), level.inside.astype(np.float32)])
     stack = cv2.warpAffine(cv2.GaussianBlur(stack, (0, 0), 0.55 / zoom), matrix, (side, side))
     mask = stack[..., 2].copy()
     around = cv2.GaussianBlur(stack, (0, 0), 3, borderType=cv2.BORDER_CONSTANT)
     field = stack[..., :2] - mask[..., None] * around[..., :2] / (around[..., 2:] + 1e-3)
     field /= np.sqrt(np.square(field).sum() / (mask.sum() + 1) + 1e-12)
+    mask = 0.3 * mask + 0.7 * cv2.GaussianBlur(np.square(field).sum(axis=2), (0, 0), 1)
     to_level = np.c_[np.eye(2) / level.step, level.from_image(np.zeros(2))]
     return Thumbnail(field, mask, homogeneous(matrix) @ homogeneous(to_level))
 
