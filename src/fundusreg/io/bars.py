@@ -42,11 +42,12 @@ def distance_from(pixels: Array, colour: Array) -> Array:
     return cv2.max(cv2.max(red, green), blue)
 
 
-def is_text(ink: Array) -> bool:
-    """Whether boolean `ink` is made of strokes, as text is, and not of a few solid shapes."""
-    starts = np.count_nonzero(ink[:, 1:] > ink[:, :-1]) + np.count_nonzero(ink[1:] > ink[:-1])
+def is_text(ink: Array, least_strokes: int = 4) -> bool:
+    """Whether boolean `ink` is strokes side by side, as text is, and not a few solid shapes."""
+    across = np.count_nonzero(ink[:, 1:] > ink[:, :-1], axis=1).max(initial=0)
+    down = np.count_nonzero(ink[1:] > ink[:-1], axis=0).max(initial=0)
     solid = cv2.erode(ink.view(np.uint8), np.ones((7, 7), np.uint8))
-    return bool(starts >= 12 and np.count_nonzero(solid) < 0.6 * np.count_nonzero(ink))
+    return bool(max(across, down) >= least_strokes and solid.sum() < 0.6 * np.count_nonzero(ink))
 
 
 def _box(limits: list[int]) -> Box:
@@ -83,10 +84,15 @@ def _find_bar(rows: Array) -> tuple[int, bool]:
     if not depth or flat[:depth].mean() < (0.35 if has_edge else 0.55):
         return 0, False
     inked = np.flatnonzero(ink[: max(depth - 1, 0)])
-    has_text = len(inked) > 0 and is_text(distance[: depth - 1] > INK)
+    # On an image that is mostly background, such as a map of lesions, a few spots are no text.
+    least_strokes = 4 if has_edge or coarse[-1] < 0.5 else 10
+    has_text = len(inked) > 0 and is_text(distance[: depth - 1] > INK, least_strokes)
     if has_edge:
         return depth, has_text
-    if not has_text or len(blank) < 0.1 * depth or ink[:depth].max() < 0.05:  # or vessels' tips
+    # With no edge to go by, print on faint retina and the tips of vessels must not pass for a bar.
+    is_empty = len(blank) >= 0.1 * depth and np.mean(distance[:depth] <= 1) > 0.5
+    is_surround = coarse[-1] < 0.5 or background.max() <= _FLAT
+    if not (has_text and is_empty and is_surround and ink[:depth].max() >= 0.05):
         return 0, False
     return min(depth, int(inked[-1]) + margin), True  # further in may be dark retina
 

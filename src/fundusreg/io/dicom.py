@@ -87,7 +87,8 @@ def _spacing(data: pydicom.Dataset, index: int) -> tuple[float, float] | None:
             between_rows, between_columns = map(float, holder.PixelSpacing)
         except (AttributeError, TypeError, ValueError):
             continue
-        return valid_spacing(between_columns, between_rows)
+        if not between_rows == between_columns == 1:  # what converters write when they do not know
+            return valid_spacing(between_columns, between_rows)
     return None
 
 

@@ -70,12 +70,12 @@ def read_jpeg(data: bytes, min_side: int | None = None) -> tuple[Array, int, Siz
 
 def decode(data: bytes, header: Header, step: int = 1, *, convert: bool = True) -> Array:
     """The stored pixels. With `convert=False`, three channels come as coded, RGB or YCbCr."""
+    if data.rfind(b"\xff\xd9") < header.end:
+        raise InputError(_DAMAGED)
     convert = convert or header.channels != 3
     if header.bits != 8 or header.lossless or not convert:
         import imagecodecs
 
-        if data.find(b"\xff\xd9", header.end) < 0:
-            raise InputError(_DAMAGED)
         space = None if convert else "RGB"
         return imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
     width, height = (-(-side // step) for side in header.size)

@@ -3,8 +3,10 @@
 import numpy as np
 
 from fundusreg.arrays import Array
+from fundusreg.errors import InputError
 from fundusreg.geometry import Transform
 
+FARTHEST_PX = 1e7
 _TOLERANCE_PX = 0.02  # between a carried outline and the true curve
 _PROBES = np.array([0.25, 0.5, 0.75])[:, None]
 _MOST_HALVINGS = 10
@@ -24,8 +26,8 @@ class Carrier:
 
     def points(self, points: Array, *, corner: bool = False) -> Array:
         """Carry (N, 2) points, each on its own."""
-        if not np.isfinite(points).all():
-            raise ValueError("A coordinate is not finite.")
+        if not (np.abs(points) < FARTHEST_PX).all():
+            raise InputError("holds a coordinate that is not a number of pixels.")
         self.count += len(points)
         is_outside = (points < -1) | (points > np.add(self._transform.moving_size, 1))
         self.outside += int(is_outside.any(axis=1).sum())

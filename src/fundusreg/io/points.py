@@ -9,7 +9,7 @@ import numpy as np
 
 from fundusreg.arrays import Array
 from fundusreg.errors import InputError
-from fundusreg.io.outlines import Carrier, ellipse
+from fundusreg.io.outlines import FARTHEST_PX, Carrier, ellipse
 from fundusreg.io.tables import Row, Table, find_table, parse_number, readings, write_csv
 
 _PAIRS = ("x_fixed", "y_fixed", "x_moving", "y_moving")
@@ -60,7 +60,7 @@ def carry_table(carrier: Carrier, source: Path, target: Path, corner: bool | Non
             f"{source}: needs the columns x and y, or row and column, or axis-0 and axis-1."
         )
     is_shapes = {"index", "shape_type", "vertex_index"} <= set(table.columns)
-    rows = list((_shapes if is_shapes else _points)(carrier, table, columns, corner))
+    rows = (_shapes if is_shapes else _points)(carrier, table, columns, corner)
     write_csv(target, header, rows, separator="," if target.suffix.lower() == ".csv" else "\t")
 
 
@@ -99,8 +99,10 @@ def _shapes(
 
 
 def _numbers(rows: Sequence[Row], columns: Sequence[str]) -> Array:
-    values = [[row.number(column) for column in columns] for row in rows]
-    return np.array(values, float).reshape(-1, len(columns))
+    values = np.array([[row.number(column) for column in columns] for row in rows], float)
+    for index, _ in np.argwhere(np.abs(values.reshape(-1, len(columns))) >= FARTHEST_PX)[:1]:
+        raise rows[index].error("a coordinate is too large to be a number of pixels.")
+    return values.reshape(-1, len(columns))
 
 
 def _with(row: Row, columns: Sequence[str], values: Sequence[object]) -> list[str]:
@@ -137,7 +139,8 @@ def _bare(path: str | PathLike[str], columns: Sequence[str]) -> Table | None:
             if len(numbers) == len(columns) and 2 * sum(numbers) >= len(columns):
                 return Table(Path(path), list(columns), lines[position:], separator)
             # A header with other names may stand for another order, and is no title.
-            is_header = len(numbers) == len(columns) and not cells[0].startswith("#")
+            named = sum("x" in cell or "y" in cell for cell in map(str.lower, cells))
+            is_header = len(numbers) == len(columns) and (separator != " " or named > 1)
             if is_header or sum(numbers) > len(numbers) / 2:
                 break
     return None

@@ -21,7 +21,7 @@ _SIGNATURES: dict[str, tuple[bytes, ...]] = {
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     "vol": (b"HSF-OCT",),
     "xml": (b"<?xml", b"<HEDX", b"\xef\xbb\xbf<", b"\xff\xfe<\0"),
-    "dicom": (b"\x02\0\0\0", b"\x02\0\x01\0", b"\x08\0\0\0", b"\x08\0\x05\0", b"\x08\0\x08\0"),
+    "dicom": (b"\2\0\0\0", b"\2\0\1\0", *(bytes([8, 0, element, 0]) for element in range(0x17))),
 }
 _E2E = (
     "is a Heidelberg E2E file, which is not read. In HEYEX, export the image as raw data (.vol), "
@@ -61,6 +61,9 @@ def read_labels(source: ImageSource, *, frame: int | None = None) -> tuple[Array
         kind = _kind(path)
         image, palette = _decode(path, kind, frame, labels=True)
         values = grey_or_rgb(image.pixels)
+        if image.pixels.shape[2:] in ((2,), (4,)) and not values.any():
+            alpha = image.pixels[..., -1]  # drawn in black on a transparent layer
+            values = values if alpha.all() else grey_or_rgb(alpha)
     if kind == "jpeg":  # no label survives its compression, only bright against dark
         level = values if values.ndim == 2 else values.max(axis=2)
         values = grey_or_rgb(level > max(level.max() / 2, 16))

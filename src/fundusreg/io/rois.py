@@ -79,9 +79,10 @@ def _carry(carrier: Carrier, roi: ImagejRoi) -> ImagejRoi:
         (x1, y1), (x2, y2) = line[[0, -1]].tolist()
         return replace(_bounded(roi, line), x1=x1, y1=y1, x2=x2, y2=y2)
     vertices, is_area = np.array(roi.coordinates(), float), roi.roitype in _AREAS
-    # ImageJ draws a spline through the vertices, so more of them would straighten it.
-    if roi.roitype in (ROI_TYPE.POINT, ROI_TYPE.ANGLE) or roi.options & ROI_OPTIONS.SPLINE_FIT:
-        vertices = carrier.points(vertices, corner=is_area)
+    if roi.options & ROI_OPTIONS.SPLINE_FIT:
+        vertices = _spline(vertices, closed=is_area)
+    if roi.roitype in (ROI_TYPE.POINT, ROI_TYPE.ANGLE):
+        vertices = carrier.points(vertices)
     else:
         vertices = carrier.outline(vertices, closed=is_area, corner=is_area)
     kind = ROI_TYPE.FREEHAND if roi.roitype == ROI_TYPE.TRACED else roi.roitype
@@ -107,6 +108,18 @@ def _carry_box(carrier: Carrier, roi: ImagejRoi) -> ImagejRoi:
     return _with_vertices(replace(roi, rounded_rect_arc_size=0), ROI_TYPE.POLYGON, outline)
 
 
+def _spline(knots: Array, *, closed: bool) -> Array:
+    """The curve that ImageJ draws through the knots of a spline ROI, which is all that it saves."""
+    from scipy.interpolate import CubicSpline
+
+    if closed:
+        knots = np.vstack([knots, knots[:1]])
+    gaps = np.sqrt(np.hypot(*np.diff(knots, axis=0).T)).clip(0.001)
+    at = np.r_[0, gaps.cumsum()]
+    curve = CubicSpline(at, knots, bc_type="periodic" if closed else "natural")
+    return curve(np.linspace(0, at[-1], min(4 * int(at[-1]) + 32, 20_000), endpoint=not closed))
+
+
 def _bounded(roi: ImagejRoi, vertices: Array) -> ImagejRoi:
     left, top = np.floor(vertices.min(axis=0)).astype(int).tolist()
     right, bottom = np.ceil(vertices.max(axis=0)).astype(int).tolist()
@@ -120,7 +133,7 @@ def _with_vertices(roi: ImagejRoi, kind: ROI_TYPE, vertices: Array) -> ImagejRoi
         roitype=kind,
         subtype=ROI_SUBTYPE.UNDEFINED,
         version=max(roi.version, 228),  # older versions have no fractions of a pixel
-        options=roi.options | ROI_OPTIONS.SUB_PIXEL_RESOLUTION,
+        options=(roi.options & ~ROI_OPTIONS.SPLINE_FIT) | ROI_OPTIONS.SUB_PIXEL_RESOLUTION,
         n_coordinates=len(vertices),
         integer_coordinates=(np.rint(vertices) - (roi.left, roi.top)).astype(np.int32),
         subpixel_coordinates=vertices.astype(np.float32),

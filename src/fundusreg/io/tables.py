@@ -20,6 +20,7 @@ Lines: TypeAlias = list[tuple[int, list[str]]]
 """The rows that are not empty, each with its line number."""
 
 _NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+\-−]?[1-9]\d{0,2}([.,'\xa0\u202f])\d{3}(?:(?!\1)[.,]\d+|(?<=[^.,]\d{3}))")
 _MAYBE_THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -40,6 +41,8 @@ def column_key(name: str) -> str:
 
 def parse_number(text: str) -> float | None:
     """The finite number that `text` spells with a decimal point or comma, or None."""
+    if grouped := _GROUPED.fullmatch(text):  # 1,234.5 or 1.234,5 or 1 234
+        text = text.replace(grouped[1], "")
     if not _NUMBER.fullmatch(text):
         return None
     value = float(text.replace(",", ".").replace("−", "-"))
@@ -119,22 +122,21 @@ class Table:
         """Whether the other numbers show that `sign`, in 1,234 or 1.234, starts decimals."""
         sure, unsure, has_integers = self._signs
         if sure:
-            return sure == {sign}
+            return sure == {sign} or (sign == "." and sign in sure and self._separator == ",")
         return unsure == {sign} and (sign == "." or self._separator == ";" or not has_integers)
 
     @cached_property
     def _signs(self) -> tuple[set[str], set[str], bool]:
-        """Over columns with a doubtful number: the sure and doubtful signs, and any integers."""
+        """The sure and the doubtful signs, and whether their columns hold integers too."""
         sure: set[str] = set()
         unsure: set[str] = set()
         has_integers = False
         for cells in zip(*(row.cells for row in self.rows), strict=True):
-            numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-            if any(map(_MAYBE_THOUSANDS.fullmatch, numbers)):
-                for number in numbers:
-                    signs = set(number) & {".", ","}
-                    (unsure if _MAYBE_THOUSANDS.fullmatch(number) else sure).update(signs)
-                    has_integers |= not signs
+            numbers = set(filter(_NUMBER.fullmatch, cells))
+            doubtful = set(filter(_MAYBE_THOUSANDS.fullmatch, numbers))
+            sure.update(sign for number in numbers - doubtful for sign in ".," if sign in number)
+            unsure.update(number[-4] for number in doubtful)
+            has_integers |= bool(doubtful) and any(number.isdigit() for number in numbers)
         return sure, unsure, has_integers
 
 
@@ -173,7 +175,7 @@ def readings(path: str | PathLike[str]) -> Iterable[Reading]:
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError("is an old or locked Excel file. Save it as .xlsx or as CSV UTF-8.")
         text = data.decode(json.detect_encoding(data))  # by the byte-order mark, else UTF-8
-    used = [separator for separator in _SEPARATORS if separator in text] or [","]
+    used = [separator for separator in _SEPARATORS if separator in text or separator == ","]
     return (Reading(_split(text, separator), separator) for separator in used)
 
 
