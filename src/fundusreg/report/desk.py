@@ -95,7 +95,7 @@ class Desk:
         with self._deciding:
             if seen != fingerprint(folder):
                 raise InputError("This pair was registered again meanwhile. Look at it once more.")
-            points = []
+            points: list[list[float]] = []
             if choice == Choice.CORRECTED:
                 result, landmarks = self._shown(key, view)
                 points = clicked_landmarks(folder) if landmarks is None else landmarks.tolist()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from flask import Flask, Response, abort, request
-from waitress import create_server
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from fundusreg.errors import InputError
