@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fundusreg import InputError
 from fundusreg.io.points import read_landmarks
-from fundusreg.io.tables import read_table, write_csv
+from fundusreg.io.tables import read_table, row_ids, write_csv
 
 FIXED, MOVING = [[1.5, 2], [1234.5, 6]], [[3, -4.25], [7, 8]]
 
@@ -101,6 +101,18 @@ def test_paths_are_found_from_the_table(table, tmp_path):
     rows = read_table(table("\n".join(["File", *map(str, cells)])), ["file"]).rows
     assert [row.path("file") for row in rows[:-1]] == [image] * 4
     assert not rows[-1].path("file").exists()
+
+
+def test_a_cell_that_is_no_path_names_a_missing_file(table):
+    rows = read_table(table(f"file\n~nobody-at-all/a.png\nC:\\a\\{'b' * 999}"), ["file"]).rows
+    assert [row.path("file").name[-5:] for row in rows] == ["a.png", "bbbbb"]
+
+
+def test_ids_default_to_row_numbers_and_may_not_repeat(table):
+    rows = read_table(table("id,n\na,1\n,2\n\na,3"), ["id"]).rows
+    assert row_ids(rows[:2]) == ["a", "2"]
+    with pytest.raises(InputError, match=r"line 5: .* already used on line 2"):
+        row_ids(rows)
 
 
 def test_text_is_never_a_formula_and_numbers_stay_numbers(tmp_path):

@@ -45,6 +45,7 @@ def with_bar(pixels, background=0):
     bar = np.full((100, *pixels.shape[1:]), background, np.uint8)
     for line, text in enumerate(["Private, Person  24.07.1931  ID 0001", "IR 30 ART  OD  0:32.15"]):
         bar = printed(bar, text, (8, 20 + 30 * line), 0 if background > 127 else 255)
+    bar[55:92, -150:-10] = 170  # a logo
     return np.vstack([pixels, bar])
 
 

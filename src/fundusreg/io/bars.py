@@ -43,11 +43,11 @@ def distance_from(pixels: Array, colour: Array) -> Array:
 
 
 def is_text(ink: Array, least_strokes: int = 4) -> bool:
-    """Whether boolean `ink` is strokes side by side, as text is, and not a few solid shapes."""
-    across = np.count_nonzero(ink[:, 1:] > ink[:, :-1], axis=1).max(initial=0)
-    down = np.count_nonzero(ink[1:] > ink[:-1], axis=0).max(initial=0)
-    solid = cv2.erode(ink.view(np.uint8), np.ones((7, 7), np.uint8))
-    return bool(max(across, down) >= least_strokes and solid.sum() < 0.6 * np.count_nonzero(ink))
+    """Whether boolean `ink` has thin strokes side by side, whatever logos it also has."""
+    thin = cv2.morphologyEx(ink.view(np.uint8), cv2.MORPH_TOPHAT, np.ones((9, 9), np.uint8))
+    across = np.count_nonzero(thin[:, 1:] > thin[:, :-1], axis=1).max(initial=0)
+    down = np.count_nonzero(thin[1:] > thin[:-1], axis=0).max(initial=0)
+    return bool(max(across, down) >= least_strokes)
 
 
 def _box(limits: list[int]) -> Box:
@@ -62,14 +62,12 @@ def _find_bar(rows: Array) -> tuple[int, bool]:
     background = np.sort(rows[0], axis=0)[rows.shape[1] // 2]
     # A coarse look first, to pass over the rows that are plainly picture.
     coarse = _shares(distance_from(rows[:, :: 1 + rows.shape[1] // 32], background) <= _FLAT)
-    if coarse[:2].max() < 0.8:
+    if coarse[:2].max() < 0.45:
         return 0, False
     may_end = (coarse[:-2] > 0.7) | ((coarse[:-2] > 0.15) & (coarse[2:] < 0.05))
     margin = 2 + len(rows) // 20
     rows = rows[: max(np.flatnonzero(may_end), default=0) + 3 * margin]
     distance = distance_from(rows, background)
-    if _shares(distance[:2] <= _FLAT).max() < 0.85:
-        return 0, False
     flat, ink = _shares(distance <= _FLAT), _shares(distance > INK)
     blank = np.flatnonzero((flat > 0.9) & (ink < 0.002))
     depth = int(blank[-1]) + 1 if len(blank) else 0
@@ -81,16 +79,16 @@ def _find_bar(rows: Array) -> tuple[int, bool]:
     has_edge = len(edges) > 0 and edges[-1] + 2 >= depth
     if has_edge:
         depth = int(edges[-1]) + 1
-    if not depth or flat[:depth].mean() < (0.35 if has_edge else 0.55):
+    if not depth or flat[:depth].mean() < 0.35:
         return 0, False
     inked = np.flatnonzero(ink[: max(depth - 1, 0)])
     # On an image that is mostly background, such as a map of lesions, a few spots are no text.
     least_strokes = 4 if has_edge or coarse[-1] < 0.5 else 10
     has_text = len(inked) > 0 and is_text(distance[: depth - 1] > INK, least_strokes)
-    if has_edge:
+    if has_edge and (has_text or flat[:2].max() > 0.85):
         return depth, has_text
     # With no edge to go by, print on faint retina and the tips of vessels must not pass for a bar.
-    is_empty = len(blank) >= 0.1 * depth and np.mean(distance[:depth] <= 1) > 0.5
+    is_empty = len(blank) >= 0.05 * depth and np.mean(distance[blank] <= 1) > 0.5
     is_surround = coarse[-1] < 0.5 or background.max() <= _FLAT
     if not (has_text and is_empty and is_surround and ink[:depth].max() >= 0.05):
         return 0, False

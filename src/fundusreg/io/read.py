@@ -83,9 +83,12 @@ def looks_like_labels(pixels: Array) -> bool:
 def read_mask(source: ImageSource) -> Array:
     """Read a mask as (H, W) booleans: what is not zero, or over half where edges are soft."""
     values, palette = read_labels(source)
-    if palette is not None and not palette[1:255][: values.max()].any(axis=1).all():
-        # Some index other than 0 is black, so colours and not indices carry the meaning.
-        values = palette[values] if palette[0].any() else values
+    if palette is not None and palette[0].any():
+        # Indices carry the meaning, unless an optimiser moved black away from index 0.
+        # ImageJ's inverted table has its black at 255, and that is the foreground.
+        used = np.unique(values)
+        if not palette[used[used < 255]].any(axis=1).all():
+            values = palette[values]
     if values.ndim == 3:
         values = values.max(axis=2)
     top = values.max()

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -91,15 +92,16 @@ class Row:
         is looked for beside the table by its last parts, with at least one folder of them.
         """
         text, folder = self.text(column).strip('"'), self.table.path.parent
-        path = folder / Path(text.replace("\\", "/")).expanduser()
+        # os.path, unlike pathlib, does not raise for an unknown ~user or a name that is too long.
+        path = folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
         foreign = PureWindowsPath(text)
-        if path.exists() or not foreign.drive:
+        if not foreign.drive or os.path.lexists(path):
             return path
         # A bare file name is not enough: visit1\\OD.jpg and visit2\\OD.jpg are different images.
         tails = [folder.joinpath(*foreign.parts[n:]) for n in range(1, len(foreign.parts) - 1)]
         if foreign.parent.name.casefold() == folder.resolve().name.casefold():
             tails.append(folder / foreign.name)
-        return next((tail for tail in tails if tail.exists()), Path(text))
+        return next((tail for tail in tails if os.path.lexists(tail)), Path(text))
 
 
 class Table:
@@ -151,6 +153,16 @@ def read_table(path: str | PathLike[str], *layouts: Sequence[str]) -> Table:
         wanted = "; or ".join(", ".join(layout) for layout in layouts)
         raise InputError(f"{path}: needs a header row with the columns {wanted}.")
     return table
+
+
+def row_ids(rows: Sequence[Row]) -> list[str]:
+    """Each row's `id`, or its number where it has none. Repeats are refused."""
+    lines: dict[str, int] = {}
+    for number, row in enumerate(rows, 1):
+        name = row["id"] or str(number)
+        if lines.setdefault(name, row.line) != row.line:
+            raise row.error(f"the id {name!r} is already used on line {lines[name]}.")
+    return list(lines)
 
 
 def find_table(path: str | PathLike[str], is_header: Callable[[list[str]], bool]) -> Table | None:

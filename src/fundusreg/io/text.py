@@ -50,10 +50,9 @@ def _labels(sample: Array, inner: Box) -> Array | None:
         return None
     marks = distance_from(sample, np.median(colours, axis=0)) > INK
     # A camera's notch hangs on to the picture, and print does not.
-    parts: Array
-    count, parts = cv2.connectedComponents(marks.view(np.uint8))
+    parts: Array = cv2.connectedComponents(marks.view(np.uint8))[1]
     border = cv2.dilate(surround.view(np.uint8), np.ones((3, 3), np.uint8)) > surround
-    is_loose = np.arange(count) > 0
+    is_loose = np.arange(parts.max() + 1) > 0
     is_loose[parts[border]] = False
     ink = np.zeros_like(surround)
     ink[marks & surround] = is_loose[parts[marks & surround]]
