@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from fundusreg.cli.study import exit_for
+
 
 def demo(
     out: Annotated[Path, typer.Option("--out", "-o", help="The result folder.")] = Path("demo"),
@@ -19,4 +21,4 @@ def demo(
         print(f"Mean error before: {errors.before:.1f} px")
         print(f"True error after:  {errors.after:.2f} px (stated bound {result.error_px:.2f} px)")
     print(f"Open {out / 'report.html'}")
-    raise typer.Exit({"accept": 0, "review": 3, "reject": 1}[result.verdict])
+    raise exit_for([result.verdict])

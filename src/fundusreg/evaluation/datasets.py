@@ -9,7 +9,7 @@ import numpy as np
 from fundusreg.arrays import Array
 from fundusreg.errors import InputError
 from fundusreg.io.points import read_landmarks
-from fundusreg.io.tables import Row, read_table
+from fundusreg.io.tables import Row, read_table, row_ids
 
 _MASKS = ("fixed_disc", "moving_disc", "fixed_lesion", "moving_lesion")
 
@@ -64,16 +64,6 @@ def find_pairs(path: str | PathLike[str]) -> Path:
     raise InputError(f"{path}: holds neither pairs.csv nor FIRE's 'Images' and 'Ground Truth'.")
 
 
-def row_ids(rows: list[Row]) -> list[str]:
-    """Each row's `id`, or its number where it has none. Repeats are refused."""
-    lines: dict[str, int] = {}
-    for number, row in enumerate(rows, 1):
-        name = row["id"] or str(number)
-        if lines.setdefault(name, row.line) != row.line:
-            raise row.error(f"the id {name!r} is already used on line {lines[name]}.")
-    return list(lines)
-
-
 def _from_table(path: Path) -> list[Pair]:
     rows = read_table(path, ["fixed", "moving", "points"]).rows
     return [_from_row(row, name) for row, name in zip(rows, row_ids(rows), strict=True)]
@@ -85,14 +75,16 @@ def _from_row(row: Row, name: str) -> Pair:
             raise row.error(f"'{column}' names {row.path(column)}, which does not exist.")
         return row.path(column)
 
+    fixed_points, moving_points = read_landmarks(file("points"))
     return Pair(
         name,
         file("fixed"),
         file("moving"),
-        *read_landmarks(file("points")),
+        fixed_points,
+        moving_points,
         row["category"],
         row["eye"] or name,
-        *(file(column) if row[column] else None for column in _MASKS),
+        **{column: file(column) if row[column] else None for column in _MASKS},
         where=f"{row.table.path}, line {row.line}",
     )
 

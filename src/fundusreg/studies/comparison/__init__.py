@@ -1,0 +1,1 @@
+"""The measures, pictures and files behind `fundusreg.compare`."""
