@@ -50,12 +50,12 @@ def fit_points(
     return regression.transform
 
 
-def spans_plane(points: Array) -> bool:
-    """Whether points lie far enough from one line to fix an affine transform."""
+def spans_plane(points: Array, least: float = 0.02) -> bool:
+    """Whether points spread across their main line by at least a share of its length."""
     if len(points) < 3:
         return False
     along, across = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    return bool(across > 0.02 * along)
+    return bool(across > least * along)
 
 
 def _check(source: Array, target: Array, model: str) -> None:

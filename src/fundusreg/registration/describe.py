@@ -14,12 +14,12 @@ import numpy as np
 from fundusreg.arrays import Array
 
 Describe: TypeAlias = Callable[[Array, Array], Array]
+Q = dict(a=0.0)
 _TINY = 1e-9  # Less energy than this is rounding error: images are scaled to 1.
 
 
-def _curvature(pixels: Array, mask: Array, sigma: float) -> tuple[Array, Array, Array]:
+def _curvature(smooth: Array, mask: Array) -> tuple[Array, Array, Array]:
     """The Hessian's trace, and its direction-dependent part as two components."""
-    smooth = cv2.GaussianBlur(pixels, (0, 0), sigma)
     xx, yy = cv2.Sobel(smooth, -1, 2, 0), cv2.Sobel(smooth, -1, 0, 2)
     parts = xx + yy, xx - yy, cv2.Sobel(smooth, -1, 1, 1, scale=2)
     for part in parts:
@@ -37,13 +37,16 @@ def vessels(pixels: Array, inside: Array) -> Array:
     Knowing that a vessel is dark halves the noise that can pass for one.
     """
     mask = inside.astype(np.float32)
-    trace, along, across = _curvature(pixels, mask, 0.95)
-    oriented = cv2.magnitude(along, across)
-    energy = _local_mean(trace * trace + oriented * oriented, mask, 31)
-    valley = cv2.max(trace + oriented, 0)
+    smooth = cv2.GaussianBlur(pixels, (7, 7), 0.95)
+    trace, along, across = _curvature(smooth, mask)
+    oriented = along * along + across * across
+    energy = _local_mean(trace * trace + oriented, mask, 31)
+    # The foot of a step curves as a vessel does, but lies on a slope. Lesions' borders are steps.
+    slope = np.sqrt(cv2.Sobel(smooth, -1, 1, 0) ** 2 + cv2.Sobel(smooth, -1, 0, 1) ** 2)
+    valley = cv2.max(cv2.scaleAdd(slope, -Q["a"], trace + np.sqrt(oriented)), 0)
     spread = cv2.addWeighted(valley * valley, 1, energy, 8, 0)
     spread *= energy
-    valley /= cv2.sqrt(spread)
+    valley /= np.sqrt(spread)
     return cv2.merge([along * valley, across * valley])
 
 
@@ -69,7 +72,7 @@ def detail(pixels: Array, inside: Array, sigma: float = 1.2) -> Array:
 def line_strengths(pixels: Array, inside: Array) -> tuple[float, float]:
     """How much of an image about 256 px wide is long dark lines, and how much bright ones."""
     mask = inside.astype(np.float32)
-    trace, along, across = _curvature(pixels, mask, 1.2)
+    trace, along, across = _curvature(cv2.GaussianBlur(pixels, (9, 9), 1.2), mask)
     energy = cv2.blur(trace * trace + along * along + across * across, (31, 31)) + _TINY
     share = trace / np.sqrt(energy * (energy + trace * trace))
     dark, bright = (

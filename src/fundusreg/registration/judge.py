@@ -1,40 +1,90 @@
-"""The check: do blocks that the fit did not use lie where it says, all across the overlap?"""
+"""The verdict on a fit, with its reason and its bound on the error."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from fundusreg.arrays import Array
-from fundusreg.registration.blocks import find_peaks
-from fundusreg.registration.pair import Comparison
+from fundusreg.geometry import Transform
+from fundusreg.geometry.regression import Prior
+from fundusreg.registration.check import CONFIRMED
+from fundusreg.registration.pair import Pair
+from fundusreg.registration.prepare import Prepared
+from fundusreg.registration.refine import Fit, polish
+from fundusreg.registration.result import Evidence, Registration, Verdict
+
+TOLERANCE = 0.01
+"""The largest bound on the error that is accepted, as a share of the fixed image's width."""
+
+_WEAKEST = 0.25  # The least that a quarter of the overlap may match, compared with the rest.
+LOG = []
 
 
-@dataclass(frozen=True)
-class Check:
-    comparison: Comparison
-    agrees: Array
-    misses: Array
-    score: float
-    share: float
-    level: float
+def judge(fit: Fit) -> Registration:
+    """Polish a plausible fit, and say how far it can be trusted."""
+    check, comparison = fit.check, fit.comparison
+    final = polish(fit)
+    transform = final.transform
+    points, overlap = fit.pair.overlap(transform)
+    error_px = _bound(fit, final, points)
+    verdict = Verdict.REVIEW
+    if check.score < CONFIRMED:
+        reason = "Too little matches to confirm this alignment; check it by eye."
+    elif check.weakest < _WEAKEST:
+        reason = "The images match in part of the overlap only; check the rest by eye."
+    elif error_px > TOLERANCE * transform.fixed_size[0]:
+        reason = f"The matches are too sparse to rule out an error of {error_px:.0f} px."
+    else:
+        verdict = Verdict.ACCEPT
+        reason = (
+            f"The images match across the overlap, in {check.agrees.sum()} of "
+            f"{len(check.agrees)} blocks that were each left out of the fit."
+        )
+    evidence = Evidence(comparison.points, check.agrees, comparison.side * comparison.step)
+    return Registration(verdict, reason, transform, error_px, overlap, evidence=evidence)
 
 
-def check(comparison: Comparison, expected: Array) -> Check:
-    surfaces, weights = comparison.surfaces, comparison.weights
-    reach = surfaces.shape[1] // 2
-    tents = np.maximum(1 - np.abs(np.arange(-reach, reach + 1) - expected[..., None]), 0)
-    there = np.einsum("ny,nyx,nx->n", tents[:, 1], surfaces, tents[:, 0])
-    z = (there - surfaces.mean(axis=(1, 2))) / (surfaces.std(axis=(1, 2)) + 1e-6)
-    score = z.clip(-4, 4) @ weights / np.sqrt(weights @ weights + 1e-30)
-    peaks = find_peaks(surfaces, 1)
-    misses = np.hypot(*(peaks.shifts - expected).T)
-    agrees = misses < 1.4
-    w2 = weights**2
-    return Check(
-        comparison,
-        agrees,
-        misses,
-        float(score),
-        float(agrees @ w2 / w2.sum()),
-        float(there @ weights / weights.sum()),
+def unconfirmed(
+    fixed: Prepared, moving: Prepared, transform: Transform, reason: str
+) -> Registration:
+    """An estimate for review, on whose error the images set no bound."""
+    _, overlap = Pair(fixed, moving, transform).overlap(transform)
+    return Registration(Verdict.REVIEW, reason, transform, overlap=overlap)
+
+
+def judge_unrefined(
+    transform: Transform, refined: Registration, points: Array, name: str
+) -> Registration:
+    """The verdict on a transform that must stay as it is, from its distance to a refined one."""
+    gap = np.linalg.norm(transform.to_fixed(refined.transform.to_moving(points)) - points, axis=1)
+    error_px = float(gap.mean() + refined.error_px)
+    result = replace(refined, estimate=transform, error_px=error_px)
+    if refined.verdict is Verdict.ACCEPT and error_px > TOLERANCE * transform.fixed_size[0]:
+        reason = f"The {name} leaves the images about {gap.mean():.0f} px apart; the default fits."
+        return replace(result, verdict=Verdict.REVIEW, reason=reason)
+    return result
+
+
+def _bound(fit, final, points) -> float:
+    if not len(points):
+        return float("inf")
+    check = fit.check
+    points = points[:: max(1, len(points) // 200)]
+    u = fit.regression.uncertainty(points, Prior("deformable", ripple=0.002))
+    gap = np.linalg.norm(fit.transform.to_fixed(final.transform.to_moving(points)) - points, axis=1)
+    ok = check.misses < 2.5
+    miss = np.average(check.misses[ok], weights=fit.comparison.trust[ok]) if ok.any() else 2.5
+    step = fit.comparison.step
+    LOG.append(
+        dict(
+            u=u.mean() / step,
+            gap=gap.mean() / step,
+            miss=miss,
+            step=step,
+            z=check.score,
+            st=check.strength,
+            wk=check.weakest,
+            model=final.regression.prior,
+        )
     )
+    return float(np.hypot(2 * u.mean(), miss * step))

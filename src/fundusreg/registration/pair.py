@@ -1,6 +1,7 @@
 """Two prepared images laid over one another, and the blocks in which they are compared."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -31,21 +32,24 @@ class Comparison:
     step: float
     """Fixed pixels to one pixel of the level."""
     side: int
+    describe: Describe
+
+    @cached_property
+    def trust(self) -> Array:
+        """The weights as shares of a typical vessel's, which no lesion's border can exceed."""
+        return np.minimum(self.weights / np.quantile(self.weights, 0.9), 1)
 
     def partners(self, shifts: Array) -> Array:
         """The moving points that the blocks' (N, 2) shifts lead to."""
         return self.transform.to_moving(self.points + shifts * self.step)
 
-    def shifts_to(self, transform: Transform) -> Array:
-        """The (N, 2) shifts that another transform predicts."""
-        return (self.transform.to_fixed(transform.to_moving(self.points)) - self.points) / self.step
-
 
 class Pair:
     """Two images under a first guess, which sets the scales at which they are compared."""
 
-    def __init__(self, fixed: Prepared, moving: Prepared, guess: Linear) -> None:
-        self.fixed, self.moving, self.guess = fixed, moving, guess
+    def __init__(self, fixed: Prepared, moving: Prepared, start: Transform) -> None:
+        self.fixed, self.moving = fixed, moving
+        self.guess = guess = _tangent(start, fixed, moving)
         self.zoom = float(np.sqrt(abs(np.linalg.det(guess.matrix[:, :2]))))
         """Moving pixels to one fixed pixel."""
         small, large = sorted([fixed.diameter, moving.diameter / self.zoom])
@@ -56,7 +60,7 @@ class Pair:
 
         self._moving_is_smaller = small < fixed.diameter
         self._lattice = (moving if self._moving_is_smaller else fixed).field_points()
-        shared = self.overlap(guess)[0]
+        shared = self.overlap(start)[0]
         low, high = (shared.min(axis=0), shared.max(axis=0)) if len(shared) else fixed.box
         baseline = guess.to_fixed(np.mean(moving.box, axis=0)) - np.mean(fixed.box, axis=0)
         half = (high - low).max() / 2 + 0.03 * small
@@ -75,7 +79,7 @@ class Pair:
     def compare(
         self,
         transform: Transform,
-        step: float,
+        coarseness: float,
         *,
         side: int,
         reach: int,
@@ -84,9 +88,10 @@ class Pair:
     ) -> Comparison:
         """Correlate blocks of `side` level pixels, within `reach` of where `transform` puts them.
 
-        Blocks tile the overlap. Where fewer than `most` would fit, they overlap one another.
+        The level is `coarseness` times the pair's step. Blocks tile the overlap.
+        Where fewer than `most` would fit, they overlap one another.
         """
-        level = self.fixed.level(step)
+        level = self.fixed.level(max(coarseness * self.step, self.finest))
         window = self._window(transform, level, margin=reach + 4)
         corners = np.empty((0, 2), int)
         if min(level.pixels[window].shape) >= side:
@@ -100,7 +105,9 @@ class Pair:
         else:
             surfaces, weights = np.empty((0, 2 * reach + 1, 2 * reach + 1)), np.empty(0)
         centres = corners + (side - 1) / 2 + (window[1].start, window[0].start)
-        return Comparison(transform, level.to_image(centres), surfaces, weights, level.step, side)
+        return Comparison(
+            transform, level.to_image(centres), surfaces, weights, level.step, side, describe
+        )
 
     def _window(self, transform: Transform, level: Level, margin: int) -> tuple[slice, slice]:
         """The part of a fixed level that holds the overlap."""
@@ -130,6 +137,16 @@ class Pair:
         pixels = cv2.remap(source.pixels, x, y, cv2.INTER_LINEAR)
         inside = cv2.remap(source.inside, x, y, cv2.INTER_NEAREST)
         return describe(pixels, inside), inside
+
+
+def _tangent(transform: Transform, fixed: Prepared, moving: Prepared) -> Linear:
+    """The matrix that a transform comes to between the centres of the two fields."""
+    if isinstance(transform, Linear):
+        return transform
+    middle = (np.mean(fixed.box, axis=0) + transform.to_fixed(np.mean(moving.box, axis=0))) / 2
+    slope = transform.jacobian(middle)
+    matrix = np.c_[slope, transform.to_moving(middle) - slope @ middle]
+    return Linear(matrix, fixed_size=fixed.size, moving_size=moving.size)
 
 
 def _tile(shared: Array, side: int, most: int) -> Array:

@@ -83,6 +83,7 @@ class Prepared:
         self.field_step = self.step * factor
         self.diameter = 2 * float(np.sqrt(max(self.field.sum(), 1) / np.pi)) * self.field_step
         """That of a circle with the field's area, in original pixels."""
+        self.ignore = ignore
         self._levels = {0: self._base_level(small, ignore)}
 
     @cached_property
@@ -104,6 +105,21 @@ class Prepared:
         height, width = self.field.shape
         framed = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         return framed & self.field[y.clip(0, height - 1), x.clip(0, width - 1)]
+
+    def painted_out(self) -> Array:
+        """The working copy with what is to be ignored filled in from around it, for a network."""
+        pixels = self.working.pixels
+        if self.ignore is None:
+            return pixels
+        hidden = (
+            cv2.resize(self.ignore * np.float32(1), self.working.size, None, 0, 0, cv2.INTER_AREA)
+            > 0
+        )
+        from scipy.ndimage import distance_transform_edt
+
+        hidden = cv2.dilate(hidden.view(np.uint8), np.ones((5, 5), np.uint8))
+        y, x = distance_transform_edt(hidden, return_distances=False, return_indices=True)
+        return pixels[y, x]
 
     def level(self, step: float) -> Level:
         """The level nearest to `step`. Levels are half an octave apart, and made on demand."""
@@ -158,6 +174,8 @@ def prepare(
                 *mask.shape[::-1], *size
             )
         )
+    if mask is not None and isinstance(source, Prepared) and source.ignore is not None:
+        mask = mask | source.ignore
     return Prepared(image, step, size, mask)
 
 

@@ -1,7 +1,7 @@
 """Refinement: from a rough guess to a fraction of a pixel, by robust fits to block matches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,25 +9,35 @@ import numpy as np
 from fundusreg.arrays import Array
 from fundusreg.geometry import Transform
 from fundusreg.geometry.regression import Prior, Regression
-from fundusreg.registration.blocks import Peaks, find_peaks, invert
-from fundusreg.registration.describe import Describe, detail
+from fundusreg.registration.blocks import find_peaks, invert
+from fundusreg.registration.check import CONFIRMED, Check
+from fundusreg.registration.describe import Describe, detail, edges, vessels
 from fundusreg.registration.pair import Comparison, Pair
+from fundusreg.registration.prepare import Prepared
 
-P = dict(ew=1.5, samp=10, nu=8.0, pull=0.008, fl=0.71, fs=20, fw=0.25)
+P = dict(fl=0.71, fs=20, fw=0.4, nu=8, clear=1.8, fr=3)
 STIFF = (Prior("quadratic"), Prior("quadratic", shear=0.05, curve=0.015))
-SUPPLE = tuple(Prior("deformable", ripple=ripple) for ripple in (0.002, 0.0004, 0.01))
-FEWEST_BLOCKS = 6
+SUPPLE = (*(Prior("deformable", ripple=ripple) for ripple in (0.002, 0.0004, 0.01)), *STIFF)
+JUDGING = 1.41
+"""The level at which results are checked, in steps of the pair."""
+
+_FEWEST_BLOCKS = 6
+_PIXELS_A_SAMPLE = 10  # The area over which a description's noise is alike.
+_PULL = 0.008  # Correlation that a peak must gain for each squared pixel away from the fit.
+_WORTH_SETTLING = 5.0  # The least rough score that can still turn out to be a match.
 
 
 @dataclass(frozen=True)
 class Fit:
     """A transform, with the matches that it was fitted to."""
 
+    pair: Pair
     comparison: Comparison
-    peaks: Peaks
     regression: Regression
-    residuals: Array
-    """(N, 2), in pixels of the level."""
+    shifts: Array
+    """(N, 2) where each block matched, in pixels of the level."""
+    fitted: Array
+    """(N, 2) where the fit puts it."""
 
     @cached_property
     def transform(self) -> Transform:
@@ -35,33 +45,42 @@ class Fit:
 
     @property
     def moved(self) -> float:
-        """How far most blocks moved from where they were compared, in pixels of the level."""
-        return float(np.quantile(np.hypot(*(self.peaks.shifts - self.residuals).T), 0.95))
+        """How far the fit took the blocks from where they were compared, in level pixels."""
+        return float(np.quantile(np.hypot(*self.fitted.T), 0.95))
 
     @cached_property
-    def held_out(self) -> Array:
-        """The (N, 2) shift that each block gets from a fit to other blocks alone."""
+    def check(self) -> Check:
+        """Each block against a fit that left out it and a quarter of the others."""
         comparison = self.comparison
         tiles = (comparison.points - comparison.points.min(axis=0)) / comparison.step + 0.5
         x, y = (tiles // comparison.side).astype(int).T
-        return self.peaks.shifts - self.regression.held_out(x % 2 + 2 * (y % 2)) / comparison.step
+        residuals = self.regression.held_out(x % 2 + 2 * (y % 2)) / comparison.step
+        return Check(comparison, self.shifts - residuals)
 
 
 def fit_matches(
-    pair: Pair, comparison: Comparison, priors: Sequence[Prior], scales: Sequence[float]
+    pair: Pair,
+    comparison: Comparison,
+    priors: Sequence[Prior],
+    scales: Sequence[float],
+    emphasis: float = 1.5,
 ) -> Fit | None:
-    """Fit by reweighted least squares, trusting matches within a shrinking scale of the fit."""
-    if len(comparison.points) < FEWEST_BLOCKS:
+    """Fit by reweighted least squares, trusting matches within a shrinking scale of the fit.
+
+    `emphasis` is the power with which a block that shows more counts more.
+    """
+    if len(comparison.points) < _FEWEST_BLOCKS:
         return None
-    samples = comparison.side**2 / P["samp"]
-    trust = (comparison.weights / comparison.weights.mean()) ** P["ew"]
-    expected = np.zeros_like(comparison.points)
+    samples = comparison.side**2 / _PIXELS_A_SAMPLE
+    trust = comparison.trust**emphasis
+    trust /= trust.mean()
+    fitted = np.zeros_like(comparison.points)
     regression = Regression(pair.box, comparison.points, priors)
     for turn, scale in enumerate(scales):
-        peaks = find_peaks(comparison.surfaces, samples, expected, P["pull"] / max(scale, 1) ** 2)
+        peaks = find_peaks(comparison.surfaces, samples, fitted, _PULL / max(scale, 1) ** 2)
         # Each match is taken to be at least `scale` uncertain, in every direction.
         information = invert(invert(peaks.information + 1e-6 * np.eye(2)) + scale**2 * np.eye(2))
-        miss = peaks.shifts - expected
+        miss = peaks.shifts - fitted
         distance = np.einsum("ni,nij,nj->n", miss, information, miss)
         information *= (trust / (1 + distance / P["nu"]) ** 2)[:, None, None]
         residuals = regression.fit(
@@ -69,33 +88,58 @@ def fit_matches(
             information / comparison.step**2,
             choose=turn == len(scales) - 2,
         )
-        residuals /= comparison.step
-        expected = peaks.shifts - residuals
-    return Fit(comparison, peaks, regression, residuals)
+        fitted = peaks.shifts - residuals / comparison.step
+    return Fit(pair, comparison, regression, peaks.shifts, fitted)
 
 
-def rough(pair: Pair, start: Transform, describe: Describe) -> Fit | None:
-    """One round at half the usual resolution, which tolerates a guess that is 3% off."""
-    comparison = pair.compare(start, 2 * pair.step, side=20, reach=6, most=140, describe=describe)
-    return fit_matches(pair, comparison, STIFF, (3, 1.5, 0.8, 0.4))
+def follow(
+    fixed: Prepared, moving: Prepared, guess: Transform, describe: Describe = vessels
+) -> Fit | None:
+    """Refine a guess that is up to about 3% of the field off, as far as it can be judged."""
+    pair = Pair(fixed, moving, guess)
+    start = guess
+    for _ in range(3):
+        comparison = pair.compare(start, 2, side=20, reach=6, most=140, describe=describe)
+        fit = fit_matches(pair, comparison, STIFF, (3, 1.5, 0.8, 0.4))
+        if not fit or fit.check.score < _WORTH_SETTLING:
+            return None
+        start = fit.transform
+        if fit.moved < 2.5 or fit.check.strength > 2.5:
+            break
+    return settle(pair, start, describe)
 
 
-def settle(pair: Pair, start: Transform, describe: Describe) -> Fit | None:
-    """One round at the resolution where results are judged."""
-    comparison = pair.compare(start, 1.41 * pair.step, side=18, reach=6, describe=describe)
-    return fit_matches(pair, comparison, SUPPLE, (1.5, 0.6, 0.2))
+def refine(fixed: Prepared, moving: Prepared, start: Transform, passes: int = 2) -> Fit | None:
+    """Refine a start that came from elsewhere: on vessels, and on a second pass on edges."""
+    best = None
+    for describe in (vessels, edges)[:passes]:
+        fit = follow(fixed, moving, start, describe)
+        if fit and (not best or fit.check.score > best.check.score):
+            best = fit
+        if best and best.check.score >= CONFIRMED:
+            break
+    return best
 
 
-def dense(pair: Pair, start: Transform, describe: Describe) -> Fit | None:
-    comparison = pair.compare(
-        start, 1.41 * pair.step, side=20, reach=3, most=250, describe=describe
-    )
-    return fit_matches(pair, comparison, SUPPLE, (1, 0.4, 0.15))
+def settle(pair: Pair, start: Transform, describe: Describe = vessels) -> Fit | None:
+    """Fit to blocks that do not overlap, in windows wide enough to tell a match from chance."""
+    for _ in range(3):
+        comparison = pair.compare(start, JUDGING, side=18, reach=6, describe=describe)
+        fit = fit_matches(pair, comparison, SUPPLE, (1.5, 0.6, 0.2))
+        if not fit or fit.moved < 2 or fit.check.score < _WORTH_SETTLING:
+            break
+        start = fit.transform
+    return fit
 
 
-def polish(pair: Pair, start: Transform) -> Fit | None:
-    """A last, small correction on the images' own fine detail."""
-    step = max(pair.step * P["fl"], pair.finest)
-    comparison = pair.compare(start, step, side=P["fs"], reach=3, describe=detail)
-    comparison = replace(comparison, weights=comparison.weights ** P["fw"])
-    return fit_matches(pair, comparison, SUPPLE, (1, 0.3, 0.1))
+def polish(fit: Fit) -> Fit:
+    """A last, small correction: on fine detail where the images are clear, else on more blocks."""
+    pair, start = fit.pair, fit.transform
+    if fit.check.strength > P["clear"] and fit.comparison.describe is vessels:
+        comparison = pair.compare(start, P["fl"], side=P["fs"], reach=P["fr"], describe=detail)
+        finer = fit_matches(pair, comparison, SUPPLE, (1, 0.3, 0.1), emphasis=P["fw"])
+    else:
+        describe = fit.comparison.describe
+        comparison = pair.compare(start, JUDGING, side=20, reach=3, most=250, describe=describe)
+        finer = fit_matches(pair, comparison, SUPPLE, (1, 0.4, 0.15))
+    return finer or fit

@@ -32,6 +32,11 @@ class Evidence:
     block_px: float = 0.0
     """A block's side, in fixed pixels."""
 
+    def covers(self, points: Array) -> Array:
+        """Whether each of (N, 2) fixed points lies in or beside a block."""
+        gaps = np.abs(points[:, None] - self.points).max(axis=2)
+        return gaps.min(axis=1, initial=np.inf) < 1.5 * self.block_px
+
 
 @dataclass(frozen=True)
 class Registration:

@@ -49,7 +49,7 @@ class Search:
         self._offered: list[Array] = []
         self._probes = fixed.field_points(12)
         self._done: set[tuple[int, int]] = set()
-        self._hits: list[Hit] = []
+        self.hits: list[Hit] = []
         self._templates = cache(self._turned_templates)
 
     def near(self) -> list[Linear]:
@@ -80,10 +80,10 @@ class Search:
             lambda: [hit for job in jobs if job[0] >= 0 for hit in self._scan(*job)],
             lambda: [hit for job in jobs if job[0] < 0 for hit in self._scan(*job)],
         ):
-            self._hits += hits
-        self._hits.sort(key=lambda hit: -hit.score)
+            self.hits += hits
+        self.hits.sort(key=lambda hit: -hit.score)
         chosen: list[Linear] = []
-        for hit in self._hits:
+        for hit in self.hits:
             landed = apply_matrix(hit.matrix, self._probes)
             shared = self.moving.shows(landed)
             if shared.any() and not any(
@@ -143,6 +143,13 @@ class Search:
                 (_spectra(field, size), homogeneous(about_middle) @ thumbnail.to_cells)
             )
         return _spectra(masks, size)[0], float(thumbnail.mask.sum()), templates
+
+
+def likeness(fixed: Prepared, moving: Prepared) -> float:
+    """A quick score that is higher for pairs that are likelier to register."""
+    search = Search(fixed, moving)
+    search.near()
+    return max(hit.score for hit in search.hits)
 
 
 def _rotation(angle: float) -> Array:
