@@ -85,3 +85,11 @@ def test_a_rough_outline_adds_no_length():
 def test_a_true_branch_counts():
     fork = cracks((20, 50, 220, 50), (120, 50, 120, 80), width=3)
     assert centre_line(fork, (1, 1))[1].sum() == pytest.approx(230, rel=0.02)
+
+
+def test_a_thick_band_beside_a_thin_crack():
+    mask = cv2.line(np.zeros((400, 900), np.uint8), (100, 150), (800, 250), 1, 130) > 0
+    mask[390, 20:121] = True
+    band, crack = measure_agreement(mask, mask, Scale(), 1).lesions[:2]
+    assert (band.length, crack.length) == pytest.approx((np.hypot(700, 100), 100), rel=0.05)
+    assert band.matched_length == band.length

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fundusreg.arrays import Array
-from fundusreg.studies.comparison.lines import centre_line
+from fundusreg.studies.comparison.lines import centre_lines
 from fundusreg.studies.comparison.scale import Scale
 
 _SEEN_SHARE = 0.5
@@ -96,17 +96,17 @@ class _Parts:
         _, labels, stats, centroids = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
         self.mask, self.labels, self.spacing = mask, labels - 1, scale.spacing
         self.pixels, self.centroids = stats[1:, cv2.CC_STAT_AREA], centroids[1:]
-        self.line, self.lengths = centre_line(mask, scale.spacing)
+        self.line, self.lengths, self.owners = centre_lines(self.labels, scale.spacing)
 
     def line_totals(self, weights: Array) -> Array:
         """Sum values of the centre line's pixels, part by part."""
-        return np.bincount(self.labels[tuple(self.line.T[::-1])], weights, len(self.pixels))
+        return np.bincount(self.owners, weights, len(self.pixels))
 
     def nearest(self, points: Array, targets: Array, tolerance: float) -> Array:
-        """For each point, the part of the nearest of the `targets` in tolerance, or -1."""
+        """For each point, the index of the nearest of the `targets` in tolerance, or -1."""
         tree = KDTree(targets * self.spacing)
         _, found = tree.query(points * self.spacing, distance_upper_bound=tolerance * (1 + 1e-9))
-        return np.append(self.labels[tuple(targets.T[::-1])], -1)[found]
+        return np.where(found < len(targets), found, -1)
 
     def found_in(self, other: "_Parts", tolerance: float) -> tuple[Array, Array]:
         """Which parts lie mostly within tolerance of the other mask, and the parts there."""
@@ -114,7 +114,8 @@ class _Parts:
         own, hit = self.labels[y, x], other.labels[y, x]
         core = cv2.erode(other.mask.astype(np.uint8), np.ones((3, 3), np.uint8))
         outline = np.argwhere(other.mask > core)[:, ::-1]
-        hit[hit < 0] = other.nearest(np.c_[x, y][hit < 0], outline, tolerance)
+        owners = np.append(other.labels[tuple(outline.T[::-1])], -1)
+        hit[hit < 0] = owners[other.nearest(np.c_[x, y][hit < 0], outline, tolerance)]
         found = np.bincount(own, hit >= 0, len(self.pixels)) >= _SEEN_SHARE * self.pixels
         # Each found part vouches for the one that it follows most, not for all that it crosses.
         pairs, counts = np.unique((own.astype(int) << 32 | hit)[hit >= 0], return_counts=True)

@@ -9,6 +9,31 @@ from fundusreg.arrays import Array
 
 _SPUR_RADII = 2.0  # A side branch no longer than the lesion is wide is a bump in its outline.
 _SMOOTHING_PASSES = (12, 600)
+_THICK = 48  # Thinning takes a pass for each pixel of radius, so thicker parts are shrunk first.
+
+
+def centre_lines(labels: Array, spacing: tuple[float, float]) -> tuple[Array, Array, Array]:
+    """As `centre_line`, for parts numbered from 0 on a ground of -1, with each point's part."""
+    rest = labels >= 0
+    radius = cv2.distanceTransform(np.pad(rest, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    found = []
+    for part in np.unique(labels[radius > _THICK]):
+        own = labels == part
+        rest &= ~own
+        step = int(np.ceil(radius[own].max() / _THICK))
+        left, top, width, height = cv2.boundingRect(own.view(np.uint8))
+        box = np.pad(
+            own[top : top + height, left : left + width], ((0, -height % step), (0, -width % step))
+        )
+        small = box.reshape(len(box) // step, step, -1, step).any(axis=(1, 3))
+        points, lengths = centre_line(small, (spacing[0] * step, spacing[1] * step))
+        found.append(
+            ((points + 0.5) * step - 0.5 + (left, top), lengths, np.full(len(points), part))
+        )
+    points, lengths = centre_line(rest, spacing)
+    found.append((points, lengths, labels[tuple(points.T[::-1])]))
+    points, lengths, parts = map(np.concatenate, zip(*found, strict=True))
+    return points, lengths, parts
 
 
 def centre_line(mask: Array, spacing: tuple[float, float]) -> tuple[Array, Array]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from fundusreg.errors import InputError
 from fundusreg.io.tables import Row
-from fundusreg.studies.batch.plan import _frame
 from fundusreg.studies.comparison.settings import Settings
+from fundusreg.studies.rows import frame_in
 
 # Each keyword, with the column names that people give it.
 _FILES = {
@@ -52,7 +52,7 @@ def _cells(row: Row) -> dict[str, Any]:
     if row["laterality"]:
         job["laterality"] = row["laterality"]
     if row["fixed_frame"] or row["moving_frame"]:
-        job["frames"] = _frame(row, "fixed_frame"), _frame(row, "moving_frame")
+        job["frames"] = frame_in(row, "fixed_frame"), frame_in(row, "moving_frame")
     via = [name for name in row.table.columns if name.rstrip("_0123456789") == "via" and row[name]]
     if via:
         job["via"] = [row.path(name) for name in via]

@@ -10,8 +10,6 @@ from fundusreg.geometry import Transform
 from fundusreg.geometry.resample import grid
 from fundusreg.registration.prepare import Prepared
 
-_POINTS_AT_ONCE = 250_000
-
 
 @dataclass(frozen=True)
 class Lesions:
@@ -47,17 +45,11 @@ class SharedField:
 
     def lesions(self, fixed_mask: Array, moving_mask: Array) -> Lesions:
         """Carry the moving mask over, and leave out what only one image could have shown."""
-        fixed = self._cut(fixed_mask)
-        seen = SharedField(self.moving, self.fixed, self.transform.inverse())._cut(moving_mask)
-        moving = self._cut(self.transform.warp(moving_mask, labels=True))
+        shared = self.mask(fixed_mask.shape)
+        fixed, moving = fixed_mask & shared, self.transform.warp(moving_mask, labels=True) & shared
+        back = SharedField(self.moving, self.fixed, self.transform.inverse())
+        seen = moving_mask & back.mask(moving_mask.shape)
         return Lesions(fixed, moving, _lost(fixed_mask, fixed), _lost(moving_mask, seen))
-
-    def _cut(self, mask: Array) -> Array:
-        kept, marked = np.zeros(mask.shape, bool), np.flatnonzero(mask)
-        for start in range(0, len(marked), _POINTS_AT_ONCE):
-            y, x = np.divmod(marked[start : start + _POINTS_AT_ONCE], mask.shape[1])
-            kept[y, x] = self.shows(np.c_[x, y].astype(float))
-        return kept
 
 
 def _lost(whole: Array, kept: Array) -> float:
