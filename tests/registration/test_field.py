@@ -89,6 +89,14 @@ def test_full_frames_that_look_empty_are_all_field(retina):
     assert blank_text(on_black) is on_black
 
 
+@pytest.mark.parametrize("brightest", [(384, 384), (520, 200)])
+def test_shaded_corners_are_retina(retina, brightest):
+    away = np.hypot(X - brightest[0], Y - brightest[1])
+    shaded = np.uint8(retina[..., 1] * (0.1 + 0.9 * np.exp(-((away / 300) ** 2))))
+    assert field_of(shaded).mean() > 0.99
+    assert blank_text(shaded) is shaded
+
+
 def test_print_on_a_faint_frame_is_left_out(retina):
     faint = retina[..., 1] // 6 + 60
     labelled = printed(faint, "ICGA 21:04.15", (20, 740))

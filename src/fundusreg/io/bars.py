@@ -11,7 +11,8 @@ Box: TypeAlias = tuple[slice, slice]
 
 INK = 40
 """The least distance of print from its background, of 255."""
-_FLAT = 7
+FLAT = 7
+"""The most that a background strays from its colour."""
 _DEEPEST = 0.4  # of the image
 
 
@@ -61,21 +62,21 @@ def _find_bar(rows: Array) -> tuple[int, bool]:
         return 0, False
     background = np.sort(rows[0], axis=0)[rows.shape[1] // 2]
     # A coarse look first, to pass over the rows that are plainly picture.
-    coarse = _shares(distance_from(rows[:, :: 1 + rows.shape[1] // 32], background) <= _FLAT)
+    coarse = _shares(distance_from(rows[:, :: 1 + rows.shape[1] // 32], background) <= FLAT)
     if coarse[:2].max() < 0.45:
         return 0, False
     may_end = (coarse[:-2] > 0.7) | ((coarse[:-2] > 0.15) & (coarse[2:] < 0.05))
     margin = 2 + len(rows) // 20
     rows = rows[: max(np.flatnonzero(may_end), default=0) + 3 * margin]
     distance = distance_from(rows, background)
-    flat, ink = _shares(distance <= _FLAT), _shares(distance > INK)
+    flat, ink = _shares(distance <= FLAT), _shares(distance > INK)
     blank = np.flatnonzero((flat > 0.9) & (ink < 0.002))
     depth = int(blank[-1]) + 1 if len(blank) else 0
 
     # The picture starts at a straight edge, which text may touch, or else after the last blank row.
     further_in = np.maximum.accumulate(flat[::-1])[::-1][2:]
     is_edge = (flat[:-2] - flat[2:] > np.where(further_in < 0.05, 0.2, 0.5)) & (further_in < 0.8)
-    edges = np.flatnonzero(is_edge & (_shares(distance[2:] > 2 * _FLAT) > 0.45))
+    edges = np.flatnonzero(is_edge & (_shares(distance[2:] > 2 * FLAT) > 0.45))
     has_edge = len(edges) > 0 and edges[-1] + 2 >= depth
     if has_edge:
         depth = int(edges[-1]) + 1
@@ -89,7 +90,7 @@ def _find_bar(rows: Array) -> tuple[int, bool]:
         return depth, has_text
     # With no edge to go by, print on faint retina and the tips of vessels must not pass for a bar.
     is_empty = len(blank) >= 0.05 * depth and np.mean(distance[blank] <= 1) > 0.5
-    is_surround = coarse[-1] < 0.5 or background.max() <= _FLAT
+    is_surround = coarse[-1] < 0.5 or background.max() <= FLAT
     if not (has_text and is_empty and is_surround and ink[:depth].max() >= 0.05):
         return 0, False
     return min(depth, int(inked[-1]) + margin), True  # further in may be dark retina

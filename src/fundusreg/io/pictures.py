@@ -1,5 +1,6 @@
 """PNG, BMP, WebP and GIF, read with Pillow."""
 
+import logging
 import warnings
 from importlib import import_module
 from pathlib import Path
@@ -13,10 +14,10 @@ from fundusreg.io.image import check_size, choose_frame
 from fundusreg.io.pixels import upright
 
 _ORIENTATION = 0x0112
-_PNG_BIT_DEPTH = 24  # its offset in the file
 
 # Cameras write faulty EXIF blocks, of which only the orientation is used.
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # colour profile warnings
 
 
 def exif_orientation(block: bytes) -> int:
@@ -34,12 +35,12 @@ def read_picture(path: Path, kind: str, frame: int | None) -> tuple[Array, Array
     # Image.open would import every plugin, and apply a size limit of its own.
     opener = getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")
     with path.open("rb") as file:
-        deep = kind == "Png" and file.read(_PNG_BIT_DEPTH + 1)[-1] == 16
-        file.seek(0)
         picture: ImageFile = opener(file)
         check_size(*picture.size)
-        picture.seek(choose_frame(frame, getattr(picture, "n_frames", 1)))
-        if deep:  # Pillow cuts 16-bit colour to 8 bits
+        count = getattr(picture, "n_frames", 1)
+        picture.seek(choose_frame(frame, count))
+        # Pillow is slower than libpng, and cuts 16-bit colour to 8 bits.
+        if kind == "Png" and picture.mode != "P" and count == 1:
             import imagecodecs
 
             samples = imagecodecs.png_decode(path.read_bytes())

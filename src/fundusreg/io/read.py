@@ -72,7 +72,8 @@ def read_labels(source: ImageSource, *, frame: int | None = None) -> tuple[Array
 
 def looks_like_labels(pixels: Array) -> bool:
     """Whether pixels are a mask: a few values, or values that each fill flat patches."""
-    rows = pixels[:: max(1, len(pixels) // 256)]
+    used = np.flatnonzero(pixels.reshape(len(pixels), -1).any(axis=1))
+    rows = pixels[used[:: max(1, len(used) // 48)]]
     if rows.ndim == 3:
         rows = rows @ np.array([1 << 32, 1 << 16, 1])
     _, index, counts = np.unique(rows[:, 1:], return_inverse=True, return_counts=True)

@@ -83,7 +83,7 @@ def _surround(pixels: Array) -> tuple[Array, float] | None:
     alike = np.abs(colours[:, None] - colours).max(axis=2) <= 4
     votes = alike.sum(axis=1) * (noise <= 6)
     darkest = int(colours.max(axis=1).argmin())
-    is_black = colours[darkest].max() <= _BLACK and votes.max() < 3
+    is_black = colours[darkest].max() <= _BLACK + 2 * noise[darkest] and votes.max() < 3
     chosen = darkest if is_black else int(votes.argmax())
     if not is_black and votes[chosen] < 2:
         return None
@@ -110,16 +110,25 @@ def _trace(distance: Array, threshold: float) -> _Outline | None:
         return None
     x, y = points.T
     near, far = (cv2.dilate(distance, _SQUARE[side])[y, x] for side in (7, 15))
-    least = max(2 * threshold, 0.12 * cv2.mean(distance, filled)[0])
+    level = cv2.mean(distance, filled)[0]
+    least = max(2 * threshold, 0.12 * level)
     sharp = np.pad((near > least) & (near > 0.6 * far), 7, mode="wrap")
     sharp = np.convolve(sharp, np.ones(15), "valid") >= 10
     strays = (differs > cv2.dilate(filled, _SQUARE[5])).view(np.uint8)
-    outline = _Outline(filled, strays, points, sharp, _fit_circle(points, filled.shape))
-    # Dark or featureless retina has corners that agree too, but leaves a ragged or soft outline.
-    smooth = cv2.arcLength(cv2.approxPolyDP(contour, 12, True), True)
-    is_plain = sharp.mean() > 0.7 and cv2.arcLength(contour, True) < 1.13 * smooth
+    if sharp.sum() < 24:
+        return None  # shading, with no rim
+    circle = _fit_circle(points[sharp], filled.shape)
+    if circle:
+        beyond = _disc(circle, filled.shape, 3) == 0
+        # Little of the picture may lie beyond, and a short arc must be borne out by a wide surround.
+        is_clear = np.count_nonzero(filled[beyond]) < 0.02 * area
+        if is_clear and (sharp.mean() > 0.7 or beyond.mean() > 0.1):
+            return _Outline(filled, strays, points, sharp, circle)
+    # Dark or featureless retina has corners that agree too, but leaves a ragged or faint outline.
+    detours = cv2.arcLength(contour, True) - cv2.arcLength(cv2.approxPolyDP(contour, 8, True), True)
+    is_plain = sharp.mean() > 0.7 and detours < 0.16 * len(points) and np.median(near) > 0.4 * level
     is_alone = cv2.countNonZero(strays) < 0.1 * area and area < 0.97 * filled.size
-    return outline if outline.circle or (is_plain and is_alone) else None
+    return _Outline(filled, strays, points, sharp, None) if is_plain and is_alone else None
 
 
 def _contours(mask: Array) -> list[Array]:
@@ -137,7 +146,7 @@ def _fit_circle(points: Array, shape: tuple[int, ...]) -> tuple[float, float, fl
         errors = abs(z - centres[:, None]) - abs(a - centres)[:, None]
     on = abs(errors) < _ON_CIRCLE
     best = int((on.sum(axis=1) - (errors > _ON_CIRCLE).sum(axis=1)).argmax())
-    if on[best].mean() < 0.4 or np.mean(errors[best] > _ON_CIRCLE) > 0.12:
+    if on[best].mean() < 0.5 or np.mean(errors[best] > _ON_CIRCLE) > 0.12:
         return None
     kept = sample[on[best]]
     fit = np.linalg.lstsq(np.c_[2 * kept, np.ones(len(kept))], (kept**2).sum(axis=1))[0]
@@ -146,23 +155,28 @@ def _fit_circle(points: Array, shape: tuple[int, ...]) -> tuple[float, float, fl
     return (x, y, radius) if is_central and radius > 0.25 * min(shape) else None
 
 
+def _disc(circle: tuple[float, float, float], shape: tuple[int, ...], margin: float) -> Array:
+    x, y, radius = (round(16 * value) for value in np.add(circle, (0, 0, margin)))
+    return cv2.circle(np.zeros(shape, np.uint8), (x, y), radius, 1, cv2.FILLED, shift=4)
+
+
 def _complete(outline: _Outline) -> Array:
     """Cut off notches and labels, and add the retina that is as dark as the surround."""
-    whole = np.zeros_like(outline.filled)
     if outline.circle:
-        x, y, radius = (round(16 * value) for value in outline.circle)
-        cv2.circle(whole, (x, y), radius + 4, 1, cv2.FILLED, shift=4)
+        whole = _disc(outline.circle, outline.filled.shape, 0.25)
     else:
+        whole = np.zeros_like(outline.filled)
         cv2.fillConvexPoly(whole, cv2.convexHull(cv2.findNonZero(outline.filled)), 1)
     gaps = cv2.erode((whole > outline.filled).view(np.uint8), _SQUARE[3])
-    if not gaps.any():
+    has_vessels = cv2.countNonZero(outline.strays * gaps) > 0.02 * cv2.countNonZero(gaps)
+    if not gaps.any() or (outline.circle and has_vessels):
         return whole.view(bool)
     # A gap behind a rim is real: a flat top, or a bay in a montage.
     points = outline.points
     is_inner = np.ones(len(points), bool)
     if outline.circle:
         is_inner = np.hypot(*(points - outline.circle[:2]).T) < outline.circle[2] - _ON_CIRCLE
-    rim, retina = np.zeros_like(whole), outline.strays * gaps * bool(outline.circle)
+    rim, retina = np.zeros_like(whole), np.zeros_like(whole)
     rim[tuple(points[is_inner & outline.sharp].T[::-1])] = 1
     retina[tuple(points[is_inner & ~outline.sharp].T[::-1])] = 1
     to_rim, to_retina = (cv2.distanceTransform(1 - m, cv2.DIST_L1, 3) for m in (rim, retina))

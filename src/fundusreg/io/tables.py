@@ -42,10 +42,10 @@ def column_key(name: str) -> str:
 
 def parse_number(text: str) -> float | None:
     """The finite number that `text` spells with a decimal point or comma, or None."""
-    if grouped := _GROUPED.fullmatch(text):  # 1,234.5 or 1.234,5 or 1 234
-        text = text.replace(grouped[1], "")
     if not _NUMBER.fullmatch(text):
-        return None
+        if not (grouped := _GROUPED.fullmatch(text)):  # such as 1,234.5 or 1.234,5
+            return None
+        text = text.replace(grouped[1], "")
     value = float(text.replace(",", ".").replace("−", "-"))
     return value if math.isfinite(value) else None
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fundusreg.arrays import Array
-from fundusreg.io.bars import INK, Box, distance_from, find_bars, is_text
+from fundusreg.io.bars import FLAT, INK, Box, distance_from, find_bars, is_text
 from fundusreg.io.surround import find_picture, to_bytes, to_grey
 
 _SEARCH_SIDE = 768  # letters survive sampling down to about this size
@@ -48,7 +48,10 @@ def _labels(sample: Array, inner: Box) -> Array | None:
     colours = sample[::8, ::8][surround[::8, ::8]]
     if not len(colours):
         return None
-    marks = distance_from(sample, np.median(colours, axis=0)) > INK
+    distance = distance_from(sample, np.median(colours, axis=0))
+    if np.mean(distance[surround] <= FLAT) < 0.6:
+        return None  # it could be dim retina
+    marks = distance > INK
     # A camera's notch hangs on to the picture, and print does not.
     parts: Array = cv2.connectedComponents(marks.view(np.uint8))[1]
     border = cv2.dilate(surround.view(np.uint8), np.ones((3, 3), np.uint8)) > surround
