@@ -27,7 +27,7 @@ def result_cells(folder: Path, root: Path) -> Cells:
     return {
         "verdict": str(summary.verdict),
         "reason": summary.reason,
-        "error_px": f"{summary.error_px:.2f}" if math.isfinite(summary.error_px) else "",
+        "error_px": pixels_cell(summary.error_px),
         "overlap": f"{summary.overlap:.2f}" if TRANSFORM in summary.files else "",
         "method": summary.method,
         "folder": place,
@@ -36,6 +36,11 @@ def result_cells(folder: Path, root: Path) -> Cells:
         "report": by_stem.get(Path(REPORT).stem, ""),
         **decision_cells(folder, root),
     }
+
+
+def pixels_cell(bound: float) -> str:
+    """An error bound as text, which is empty if there is none."""
+    return f"{bound:.2f}" if math.isfinite(bound) else ""
 
 
 def error_cells(reason: str) -> Cells:
