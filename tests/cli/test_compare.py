@@ -96,9 +96,9 @@ def test_a_study_and_a_later_decision(compare, data, tmp_path):
     assert rows(tmp_path / "study.csv", "measure")["lesion_sensitivity"]["value"] == "0.5"
 
 
-def test_a_study_of_growth(compare, data, tmp_path):
-    row = f"{PAIR.replace(' ', ',')},two.png,none.png"
-    (data / "visits.csv").write_text(f"fixed,moving,fixed_mask,moving_mask,years\n{row},2\n")
+def test_a_study_of_growth_through_an_earlier_frame(compare, data, tmp_path):
+    row = f"{PAIR.replace(' ', ',')},two.png,none.png,Smith_icga.png"
+    (data / "visits.csv").write_text(f"fixed,moving,fixed_mask,moving_mask,via,years\n{row},2\n")
     assert compare("visits.csv")[0] == 0
     assert rows(tmp_path / "study.csv", "measure")["mean_growth_px2_per_year"]["value"] == "-76.0"
 
@@ -109,6 +109,7 @@ def test_a_study_of_growth(compare, data, tmp_path):
         ("two.png,,", "", "line 2: needs a mask in both"),
         ("two.png,one.png,2.8", "", "line 2: axial_length is 2.8"),
         ("two.png,one.png,", "--axial-length 28", "give it as a column"),
+        ("two.png,one.png,", "--model afine", "The model must be one of"),
     ],
 )
 def test_a_slip_in_the_table_is_refused_at_once(compare, data, tmp_path, cells, flags, message):

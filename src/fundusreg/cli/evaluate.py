@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fundusreg.cli.study import Method, Model, Weights
 from fundusreg.errors import InputError
 
 
@@ -15,9 +16,9 @@ def evaluate(
     out: Annotated[
         Path, typer.Option("--out", "-o", help="The folder for the tables and the plot.")
     ] = Path("evaluation"),
-    method: Annotated[str, typer.Option(help="auto, disc or keypoint.")] = "auto",
-    model: Annotated[str, typer.Option(help="As for register.")] = "auto",
-    weights: Annotated[Path | None, typer.Option(help="A folder written by train.")] = None,
+    method: Method = "auto",
+    model: Model = "auto",
+    weights: Weights = None,
     swap: Annotated[
         bool, typer.Option("--swap", help="Exchange the fixed and the moving image.")
     ] = False,
@@ -37,7 +38,9 @@ def evaluate(
     from fundusreg.evaluation.outputs import check_folder, write_evaluation
     from fundusreg.evaluation.scoring import score_pairs
     from fundusreg.evaluation.text import describe
+    from fundusreg.registration.pipeline import check_options
 
+    check_options(method=method, model=model, weights=weights)
     listed = [pair.swapped() if swap else pair for pair in read_pairs(pairs)]
     if ignore_lesions and not any(pair.fixed_lesion or pair.moving_lesion for pair in listed):
         raise InputError(f"{pairs}: names no mask in a fixed_lesion or moving_lesion column.")

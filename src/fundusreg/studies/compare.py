@@ -61,7 +61,7 @@ def compare(
     written over an image, a mask or one of the further `inputs`.
     """
     settings = Settings.among(options)
-    options = {name: value for name, value in options.items() if name not in vars(settings)}
+    options = _for_register(options, settings)
     if (fixed_lesion is None) != (moving_lesion is None):
         raise InputError(
             "Give a lesion mask for both images, or for neither. "
@@ -82,7 +82,7 @@ def compare(
                 further = options.get(f"ignore_{side}")
                 if further is not None:
                     source = masks[-1] | _mask_of(further, image, f"{side} ignore")
-                options[f"ignore_{side}"] = source
+                options[f"ignore_{side}"] = as_source(source)
     if registration:
         _check_sizes(registration, *images)
 
@@ -91,13 +91,7 @@ def compare(
         if confirm and result.verdict == Verdict.REVIEW:
             result = replace(result, verdict=Verdict.ACCEPT, reason=_CONFIRMED)
     else:
-        made_from = {
-            name: as_source(value) if name in _FILES else value for name, value in options.items()
-        }
-        made_from |= {
-            "via": list(map(as_source, options.get("via") or ())),
-            "given": bool(registration),
-        }
+        made_from = options | {"given": bool(registration)}
         sources = as_source(fixed), as_source(moving)
         pair = PairFolder(Path(out), pair_id or "", *sources, frames, made_from)
         # An alignment that is there already is kept, and with it any decision on it.
@@ -116,6 +110,14 @@ def compare(
     if out is not None:
         write_comparison(Path(out), read_summary(out).id, comparison, images, masks, inputs)
     return comparison
+
+
+def _for_register(options: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """The keywords that are not settings, with each file as a Path."""
+    options = {name: value for name, value in options.items() if name not in vars(settings)}
+    if (via := options.get("via")) is not None:
+        options["via"] = list(map(as_source, via if isinstance(via, list | tuple) else [via]))
+    return options | {name: as_source(options[name]) for name in _FILES if name in options}
 
 
 def _measure(

@@ -25,7 +25,7 @@ def centre_lines(labels: Array, spacing: tuple[float, float]) -> tuple[Array, Ar
         box = np.pad(
             own[top : top + height, left : left + width], ((0, -height % step), (0, -width % step))
         )
-        small = box.reshape(len(box) // step, step, -1, step).any(axis=(1, 3))
+        small = box.reshape(len(box) // step, step, -1, step).max(axis=(1, 3))
         points, lengths = centre_line(small, (spacing[0] * step, spacing[1] * step))
         found.append(
             ((points + 0.5) * step - 0.5 + (left, top), lengths, np.full(len(points), part))

@@ -5,6 +5,7 @@ from typing import Any
 
 from fundusreg.errors import InputError
 from fundusreg.io.tables import Row
+from fundusreg.registration.pipeline import check_options
 from fundusreg.studies.comparison.settings import Settings
 from fundusreg.studies.rows import frame_in
 
@@ -27,6 +28,7 @@ def arguments(rows: Sequence[Row], options: Mapping[str, Any]) -> list[dict[str,
     """Each row's keywords, over `options`. A slip in a cell is refused before any work starts."""
     jobs = [dict(options) | _cells(row) for row in rows]
     Settings.among(options)
+    check_options(**{key: options[key] for key in ("method", "model", "weights") if key in options})
     if any(job.get("years") or job.get("fovea") for job in jobs):  # One study has one question.
         jobs = [job | {"between": job.get("between") or "visits"} for job in jobs]
     for row, job in zip(rows, jobs, strict=True):
