@@ -45,6 +45,15 @@ def test_dicom_colour_spaces_become_rgb(tmp_path, picture, write_dicom):
         assert np.abs(read(path).pixels - picture.astype(int)).mean() < 2, (colour, syntax)
 
 
+def test_dicom_palette_colour(tmp_path, write_dicom):
+    elements = {"PhotometricInterpretation": "PALETTE COLOR"}
+    for colour, levels in {"Red": [0, 9000], "Green": [300, 0], "Blue": [5, 6]}.items():
+        elements[f"{colour}PaletteColorLookupTableDescriptor"] = [2, 0, 16]
+        elements[f"{colour}PaletteColorLookupTableData"] = np.array(levels, "<u2").tobytes()
+    image = read(write_dicom(tmp_path / "a", np.uint8([[1, 0]]), **elements))
+    assert image.pixels.tolist() == [[[9000, 0, 6], [0, 300, 5]]]
+
+
 def test_monochrome1_is_inverted_within_its_bits(tmp_path, write_dicom):
     pixels = np.array([[0, 95, 4095]], np.uint16)
     elements = {"PhotometricInterpretation": "MONOCHROME1", "BitsStored": 12, "HighBit": 11}

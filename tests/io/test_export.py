@@ -65,8 +65,17 @@ def test_nothing_is_flattened_or_guessed(run, curved, tmp_path, name, cause):
 
 def test_bigwarp_landmarks_rebuild_the_transform(transform, tmp_path):
     export_transform(transform, tmp_path / "a.csv")
-    x, y = transform.to_moving([0, 0]).round(4)
-    assert (tmp_path / "a.csv").read_text().startswith(f'"Pt-0","true","{x}","{y}","0.0","0.0"\n')
-    spline = RBFInterpolator(*read_landmarks(tmp_path / "a.csv"), kernel="thin_plate_spline")
-    points = 30 + SHARES * 230
-    assert np.linalg.norm(spline(points) - transform.to_moving(points), axis=1).max() < 0.05
+    name, active, *numbers = (tmp_path / "a.csv").read_text().splitlines()[0].split(",")
+    first = [float(number.strip('"')) for number in numbers]
+    assert (name, active) == ('"Pt-0"', '"true"')
+    assert transform.to_fixed(first[:2]) == pytest.approx(first[2:], abs=1e-3)
+
+    def shown(points):
+        return ((points >= 0) & (points <= np.subtract(transform.moving_size, 1))).all(axis=1)
+
+    fixed, moving = read_landmarks(tmp_path / "a.csv")
+    assert shown(moving).all()  # or `register --landmarks` would refuse them
+    points = SHARES * np.subtract(transform.fixed_size, 1)
+    truth = transform.to_moving(points)
+    landed = RBFInterpolator(fixed, moving, kernel="thin_plate_spline")(points)
+    assert np.linalg.norm(landed - truth, axis=1)[shown(truth)].max() < 0.05

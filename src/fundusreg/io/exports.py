@@ -10,6 +10,7 @@ import numpy as np
 from fundusreg.arrays import Array
 from fundusreg.errors import InputError
 from fundusreg.geometry import Transform
+from fundusreg.geometry.fit import spans_plane
 from fundusreg.geometry.resample import grid
 from fundusreg.geometry.transform import homogeneous
 from fundusreg.io import itk
@@ -17,7 +18,7 @@ from fundusreg.io.atomic import atomic_file
 
 _FIELDS = (".nii.gz", ".nii", ".mha")
 _MATRICES = (".tfm", ".yml", ".yaml", ".xml", ".txt", ".npy")
-_LANDMARKS_ACROSS = (4, 8, 12, 17, 24, 33)
+_LANDMARKS_ACROSS = (4, 8, 12, 17, 24, 33, 45)
 _TOLERANCE_PX = 0.05
 
 
@@ -63,14 +64,15 @@ def _write_bigwarp(path: Path, transform: Transform) -> str:
     """A lattice of landmarks, as coarse as BigWarp's thin-plate spline allows."""
     from scipy.interpolate import RBFInterpolator
 
-    probes = _lattice(transform, 60)
-    truth = transform.to_moving(probes)
-    overlap = ((truth >= 0) & (truth < transform.moving_size)).all(axis=1)
+    probes, truth = _lattice(transform, 80)
+    if not spans_plane(_lattice(transform, _LANDMARKS_ACROSS[-1])[0]):
+        raise InputError("The two images hardly overlap, so there is no room for landmarks.")
     for count in _LANDMARKS_ACROSS:
-        fixed = _lattice(transform, count)
-        moving = transform.to_moving(fixed)
+        fixed, moving = _lattice(transform, count)
+        if not spans_plane(fixed):
+            continue
         spline = RBFInterpolator(fixed, moving, kernel="thin_plate_spline")
-        error = np.linalg.norm(spline(probes) - truth, axis=1)[overlap].max(initial=0)
+        error = np.linalg.norm(spline(probes) - truth, axis=1).max(initial=0)
         if error <= _TOLERANCE_PX:
             break
     with path.open("w", newline="") as file:  # all quoted, as BigWarp writes it
@@ -83,7 +85,15 @@ def _write_bigwarp(path: Path, transform: Transform) -> str:
     )
 
 
-def _lattice(transform: Transform, count: int) -> Array:
-    """Points over the fixed image, closer at its edges, where a thin-plate spline strays most."""
+def _lattice(transform: Transform, count: int) -> tuple[Array, Array]:
+    """(fixed, moving) points in the overlap, closer at its edges, where a spline strays most."""
     spread = (1 - np.cos(np.linspace(0, np.pi, count))) / 4 + np.linspace(0, 0.5, count)
-    return grid(*(spread * max(side - 1, 1) for side in transform.fixed_size)).reshape(-1, 2)
+    fixed = grid(*(spread * (side - 1) for side in transform.fixed_size)).reshape(-1, 2)
+    moving = transform.to_moving(fixed).clip(0, np.subtract(transform.moving_size, 1))
+    fixed = transform.to_fixed(moving)
+    kept = np.flatnonzero(
+        ((fixed > -0.5) & (fixed < np.subtract(transform.fixed_size, 0.5))).all(1)
+    )
+    cells = np.rint(fixed[kept] * 4 * count / transform.fixed_size)  # clipping makes near twins
+    kept = kept[np.sort(np.unique(cells, axis=0, return_index=True)[1])]
+    return fixed[kept], moving[kept]

@@ -120,7 +120,7 @@ def _trace(distance: Array, threshold: float) -> _Outline | None:
     circle = _fit_circle(points[sharp], filled.shape)
     if circle:
         beyond = _disc(circle, filled.shape, 3) == 0
-        # Little of the picture may lie beyond, and a short arc must be borne out by a wide surround.
+        # Little of the picture may lie beyond, and a short arc needs a wide surround.
         is_clear = np.count_nonzero(filled[beyond]) < 0.02 * area
         if is_clear and (sharp.mean() > 0.7 or beyond.mean() > 0.1):
             return _Outline(filled, strays, points, sharp, circle)
