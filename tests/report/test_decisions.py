@@ -70,6 +70,7 @@ def test_a_decision_survives_an_equal_rerun_and_goes_stale_on_another(study, res
 def test_a_correction_is_in_force_beside_the_automatic_result(corrected, study):
     assert load_result(corrected).verdict == "reject"
     assert result_in_force(corrected).transform.model == "deformable"
+    assert result_in_force(corrected / "corrected").reason.startswith("Corrected on review")
     assert decision_cells(corrected, study)["final_transform"] == "lost/corrected/transform.json"
 
 
@@ -78,6 +79,7 @@ def test_a_correction_goes_stale_when_an_image_changes(corrected, rejected, pair
     write_result(corrected, rejected, *files, transforms_only=True)
     assert standing(corrected)[1]
     assert result_in_force(corrected).estimate is None
+    assert result_in_force(corrected / "corrected").verdict == "review"
     assert clicked_landmarks(corrected) == []
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from fundusreg.evaluation.datasets import read_pairs
+from fundusreg.io.tables import read_table, write_csv
 from fundusreg.report import study as study_module
 from fundusreg.report.decisions import Choice, decide, read_decisions, result_in_force
 from fundusreg.report.desk import Desk
@@ -171,6 +172,25 @@ def test_exported_landmarks_are_read_as_pairs(client, study, pair, files, run):
     assert np.c_[lost.fixed_points, lost.moving_points] == pytest.approx(clicks(pair, 4), abs=1e-3)
     sparse = read_pairs(study / "clicked-landmarks" / "pairs-too-few-to-train.csv")
     assert [found.id for found in sparse] == ["rough"]
+
+
+def test_a_decision_outlasts_a_rerun_of_batch(files, run, tmp_path):
+    plan, out = tmp_path / "plan.csv", tmp_path / "batch"
+    write_csv(plan, ["id", "fixed", "moving"], [["eye 1", *files]])
+
+    def rerun(*options):
+        run("batch", plan, "-o", out, "--jobs", 1, "--transforms-only", *options)
+        return read_table(out / "results.csv", ["id"]).rows[0]
+
+    key = rerun()["folder"]
+    client = Client(out)
+    client.decide(key, "rejected")
+    client.desk.close()
+    assert read_table(out / "results.csv", ["id"]).rows[0]["final_verdict"] == "reject"
+    assert rerun()["decision"] == "rejected"
+    (out / key / "result.json").unlink()
+    assert rerun()["decision"] == "rejected"
+    assert rerun("--model", "rigid")["decision"] == "stale: rejected"
 
 
 def test_a_folder_without_results_is_refused(run, tmp_path):

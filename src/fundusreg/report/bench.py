@@ -1,25 +1,31 @@
 """One pair, open for review: its images at full size, and corrections made from landmarks."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fundusreg.arrays import Array
 from fundusreg.errors import InputError
-from fundusreg.geometry import Linear, fit_points
-from fundusreg.geometry.fit import spans_plane
+from fundusreg.geometry import Linear
 from fundusreg.io.read import read
 from fundusreg.io.text import blank_text
 from fundusreg.parallel import both
+from fundusreg.registration.judge import unconfirmed
+from fundusreg.registration.landmarks import fit_landmarks
 from fundusreg.registration.pipeline import register
-from fundusreg.registration.prepare import prepare
-from fundusreg.registration.result import Registration, Verdict
+from fundusreg.registration.prepare import Prepared, prepare
+from fundusreg.registration.result import Registration
 from fundusreg.report import display, scene
 from fundusreg.report.decisions import CORRECTED
 from fundusreg.report.folder import read_summary, write_result
 from fundusreg.report.sources import find_options, find_sources
+
+Address: TypeAlias = Callable[[int, bool], str]
+"""Where the page gets patches of a side (0 or 1), aligned or not."""
 
 _NAMES = ("Fixed", "Moving")
 _PATCH_SIDE = 3072
@@ -42,14 +48,13 @@ class Bench:
         pixels = read(self.paths[side], frame=self.sources.frames[side]).pixels
         return display.eight_bit(blank_text(pixels))
 
-    def view(self, result: Registration | None, address: Callable[[int, bool], str]) -> Any:
-        """What the page shows of a result, or with None the two layers as they are.
+    def unaligned(self, address: Address) -> list[dict[str, Any]]:
+        """The two layers as they are."""
+        return [layer | {"patchUrl": address(n, False)} for n, layer in enumerate(self.layers)]
 
-        `address(side, aligned)` is where the page gets a layer's patches.
-        """
-        layers = [layer | {"patchUrl": address(n, False)} for n, layer in enumerate(self.layers)]
-        if result is None:
-            return {"layers": layers}
+    def view(self, result: Registration, address: Address) -> dict[str, Any]:
+        """What the page shows of a result."""
+        layers = self.unaligned(address)
         if result.estimate:
             aligned = display.preview(self.images[1], result.estimate)
             layers[1] = scene.layer(_NAMES[1], aligned, self.sizes[0])
@@ -71,26 +76,31 @@ class Bench:
         crop = Linear([[1, 0, left], [0, 1, top]], fixed_size=(width, height), moving_size=frame)
         return display.carry(image, result.transform.then(crop), _PATCH_SIDE)
 
+    @cached_property
+    def _prepared(self) -> tuple[Prepared, Prepared]:
+        (fixed, moving), frames = self.paths, self.sources.frames
+        return both(
+            lambda: prepare(fixed, frame=frames[0]), lambda: prepare(moving, frame=frames[1])
+        )
+
     def fit(self, landmarks: Array) -> Registration:
         """The plain fit to (N, 4) landmarks, which takes no time and checks nothing."""
-        fixed, moving = landmarks[:, :2], landmarks[:, 2:]
-        model = "affine" if spans_plane(fixed) and spans_plane(moving) else "similarity"
-        transform = fit_points(
-            fixed, moving, model=model, fixed_size=self.sizes[0], moving_size=self.sizes[1]
+        transform = fit_landmarks(
+            landmarks[:, :2], landmarks[:, 2:], fixed_size=self.sizes[0], moving_size=self.sizes[1]
         )
-        reason = (
-            f"Fitted to {len(landmarks)} clicked landmarks, and not checked against the images."
-        )
-        return Registration(Verdict.REVIEW, reason, transform, method="landmarks")
+        reason = f"Fitted to {len(landmarks)} landmarks, and not checked against the images."
+        return replace(unconfirmed(*self._prepared, transform, reason), method="landmarks")
 
     def refine(self, landmarks: Array) -> Registration:
         """Register the pair again from (N, 4) landmarks, with its own model and ignore masks."""
-        model, masks = find_options(self.folder)
-        fixed, moving = (
-            prepare(path, frame=frame, ignore=mask)
-            for path, frame, mask in zip(self.paths, self.sources.frames, masks, strict=True)
+        model, (ignore_fixed, ignore_moving) = find_options(self.folder)
+        return register(
+            *self._prepared,
+            model=model,
+            ignore_fixed=ignore_fixed,
+            ignore_moving=ignore_moving,
+            landmarks=(landmarks[:, :2], landmarks[:, 2:]),
         )
-        return register(fixed, moving, model=model, landmarks=(landmarks[:, :2], landmarks[:, 2:]))
 
     def write_correction(self, result: Registration) -> None:
         """Write a corrected result beside the automatic one."""

@@ -120,8 +120,16 @@ def decide(
 def result_in_force(folder: str | PathLike[str]) -> Registration:
     """A folder's result as a person left it: confirmed, corrected or rejected.
 
-    With no decision, or a stale one, it is the automatic result.
+    With no decision, or a stale one, it is the automatic result. A `corrected` folder is
+    accepted for as long as the decision that made it stands, and needs review after that.
     """
+    here = Path(folder).resolve()
+    if here.name == CORRECTED and (here.parent / DECISIONS).exists():
+        decision, stale = standing(here.parent)
+        if decision and decision.correction and not stale:
+            return result_in_force(here.parent)
+        reason = "The pair has changed since this correction was made. Review it again."
+        return replace(load_result(here), verdict=Verdict.REVIEW, reason=reason)
     decision, stale = standing(folder)
     if decision is None or stale:
         return load_result(folder)

@@ -1,11 +1,12 @@
 """What the review page can ask for, apart from how the request arrives."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache, partial
 from secrets import token_hex
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from fundusreg.arrays import Array
@@ -18,8 +19,15 @@ from fundusreg.report.folder import fingerprint, load_result, read_summary
 from fundusreg.report.study import TABLE, Study
 
 _OPEN_PAIRS = 3  # the one in view, the next one and the last one
-_KEPT_VIEWS = 256
+_KEPT_VIEWS = 64
 _TABLE_WAIT_S = 0.1
+
+
+class _Shown(NamedTuple):
+    key: str
+    name: str
+    result: Registration
+    landmarks: Array | None
 
 
 class Desk:
@@ -31,7 +39,11 @@ class Desk:
             lambda key, _images: Bench(study.folder(key))
         )
         # Each result on the page has a name, so that what is saved is what was shown.
-        self._views: dict[tuple[str, str], tuple[Registration, Array | None]] = {}
+        # Fits are kept apart, since one drag makes many.
+        self._stored, self._fits = (
+            deque[_Shown](maxlen=_KEPT_VIEWS),
+            deque[_Shown](maxlen=_KEPT_VIEWS),
+        )
         self._deciding, self._listing = Lock(), Lock()
         self._unlisted = set(study.decided())  # A kill may have kept some out of the table.
         self._writer = ThreadPoolExecutor(1)
@@ -57,29 +69,29 @@ class Desk:
         pair["automatic"] = self._view(key, result)
         if decision and decision.correction and not stale:
             pair["corrected"] = self._view(key, load_result(folder / CORRECTED))
-        pair["images"] = bench.view(None, partial(self._address, key, ""))
+        pair["images"] = {"layers": bench.unaligned(partial(self._address, key, ""))}
         return pair | {"landmarks": clicked_landmarks(folder)}
 
     def _view(self, key: str, result: Registration, landmarks: Array | None = None) -> Any:
         name = token_hex(8)
-        with self._listing:
-            self._views[key, name] = result, landmarks
-            if len(self._views) > _KEPT_VIEWS:
-                del self._views[next(iter(self._views))]
+        (self._stored if landmarks is None else self._fits).append(
+            _Shown(key, name, result, landmarks)
+        )
         return self._bench(key).view(result, partial(self._address, key, name)) | {"name": name}
 
     def _address(self, key: str, view: str, side: int, aligned: bool) -> str:
         query = {"token": self.token, "key": key, "side": side, "view": view if aligned else ""}
         return f"/api/patch?{urlencode(query)}"
 
-    def _shown(self, key: str, view: str) -> tuple[Registration, Array | None]:
-        if not (shown := self._views.get((key, view))):
-            raise InputError("This page is out of date. Load it again.")
-        return shown
+    def _shown(self, key: str, view: str) -> _Shown:
+        for shown in (*self._stored.copy(), *self._fits.copy()):
+            if (shown.key, shown.name) == (key, view):
+                return shown
+        raise InputError("This page is out of date. Load it again.")
 
     def patch(self, key: str, side: int, view: str, box: list[int]) -> Array:
         """Part of an image at full resolution, aligned as in `view` if one is named."""
-        return self._bench(key).patch(side, box, self._shown(key, view)[0] if view else None)
+        return self._bench(key).patch(side, box, self._shown(key, view).result if view else None)
 
     def fit(self, key: str, landmarks: Array, *, refine: bool) -> dict[str, Any]:
         """The view of a correction from (N, 4) landmarks. Nothing is saved yet."""
@@ -97,7 +109,7 @@ class Desk:
                 raise InputError("This pair was registered again meanwhile. Look at it once more.")
             points: list[list[float]] = []
             if choice == Choice.CORRECTED:
-                result, landmarks = self._shown(key, view)
+                *_, result, landmarks = self._shown(key, view)
                 points = clicked_landmarks(folder) if landmarks is None else landmarks.tolist()
                 if not points:
                     raise InputError("A correction needs landmarks.")

@@ -61,12 +61,13 @@ def preview(pixels: Array, transform: Transform | None = None, side: int = PREVI
 
 def carry(pixels: Array, transform: Transform, side: int) -> Array:
     """Warp the moving image, at any size, onto a fixed grid that is no longer than `side`."""
-    into = _rescale(size_of(pixels), transform.moving_size)
-    out = _rescale(transform.fixed_size, fitted(transform.fixed_size, side))
+    into = rescale(size_of(pixels), transform.moving_size)
+    out = rescale(transform.fixed_size, fitted(transform.fixed_size, side))
     return into.then(transform).then(out).warp(pixels)
 
 
-def _rescale(source: Size, target: Size) -> Linear:
+def rescale(source: Size, target: Size) -> Linear:
+    """The transform from a frame of size `source` (moving) to the same frame at size `target`."""
     scale = np.divide(source, target)
     return Linear(np.c_[np.diag(scale), (scale - 1) / 2], fixed_size=target, moving_size=source)
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,8 @@ def write_result(
     images' contents. No input is written over, nor any of the further `inputs`.
     """
     folder, options = Path(folder), options or {}
-    protected = [fixed, moving, *options.values(), *(options.get("via") or ()), *inputs]
+    lists = (value for value in options.values() if isinstance(value, list | tuple))
+    protected = chain((fixed, moving), options.values(), *lists, inputs)
     with atomic_folder(folder, inputs=protected, stale=OUTPUTS) as staging:
         sources, images = describe(folder, fixed, moving, frames, options)
         pair_id = pair_id or default_id(images)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import compare_digest, token_urlsafe
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from flask import Flask, Response, abort, request
@@ -115,11 +115,10 @@ class ReviewServer:
         self.desk = Desk(Study(root), token_urlsafe(24))
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         try:
-            self._server: Any = create_server(
-                create_app(self.desk), host=_HOST, port=port, threads=6
-            )
+            server = create_server(create_app(self.desk), host=_HOST, port=port, threads=6)
         except OSError as error:
             raise InputError(f"Port {port} cannot be used ({error.strerror}).") from None
+        self._server = cast(Any, server)  # Its stubs lack the port.
         self.url = f"http://{_HOST}:{self._server.effective_port}/?token={self.desk.token}"
 
     def run(self) -> str:

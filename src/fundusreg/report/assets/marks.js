@@ -105,7 +105,10 @@ function outlineMark(pictures) {
     .filter(({ count }) => count);
   return {
     legend: drawn.map(({ colour, name }) => [colour, `outline in ${name}`]),
-    paint: (context, pane) => drawn.forEach(({ path, colour }) => strokeWithHalo(context, pane, path, colour)),
+    paint(context, pane) {
+      // The first is the wider, so that it still shows where the two coincide.
+      drawn.forEach(({ path, colour }, index) => strokeWithHalo(context, pane, path, colour, index ? 0.6 : 1.8));
+    },
   };
 }
 
