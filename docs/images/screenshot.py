@@ -30,7 +30,8 @@ def pairs():
     photograph, rng = retina(), np.random.default_rng(0)
     camera = Camera(1024, 48.0, (-2.0, 1.0), 7.0)
     scene = devices.angiogram(dissect(photograph), camera, rng)
-    yield "simulated-angiogram", photograph, devices.expose(scene, camera, rng, level=80, noise=0.02)
+    angiogram = devices.expose(scene, camera, rng, level=80, noise=0.02)
+    yield "simulated-angiogram", photograph, angiogram
     yield "wrong-eye", draw_retina(0), draw_retina(1)
     for seed in range(8):
         pair = draw_pair(seed, shift=0.05 + 0.04 * seed)
