@@ -8,6 +8,7 @@ from fundusreg.geometry.transform import apply_matrix
 from fundusreg.io.surround import find_picture, to_bytes
 
 _FIELD_LEVEL = 0.03  # of the brightest pixel: the surround of a fundus image is darker
+_HUE_SPREAD = 0.06  # tinted JPEGs reach 0.05, and photographs start near 0.1
 
 
 def reduced(pixels: Array, longest: int) -> Array:
@@ -48,13 +49,15 @@ def grey(image: Array) -> Array:
 
 
 def is_coloured(image: Array) -> bool:
-    """Whether an image has colour, beyond a grey one's compression noise or coloured labels."""
+    """Whether the hue varies over an image, as it does not in a grey or a tinted one."""
     if image.ndim == 2:
         return False
-    pixels = image[::4, ::4].reshape(-1, 3)
-    top = pixels.max(axis=1)
-    lit = top > 2 * _FIELD_LEVEL
-    return bool(lit.any() and np.median(pixels[lit].min(axis=1) / top[lit]) < 0.92)
+    pixels = reduced(image, 48).reshape(-1, 3)
+    lit = pixels[pixels.max(axis=1) > 0.1]
+    if not lit.size:
+        return False
+    low, high = np.percentile(lit / lit.max(axis=1, keepdims=True), [5, 95], axis=0)
+    return bool((high - low).max() > _HUE_SPREAD)
 
 
 def field_of(image: Array) -> Array:

@@ -26,11 +26,11 @@ def estimate(
     fixed_pixels: Array, moving_pixels: Array, steps: list[tuple[Model, bool]]
 ) -> Array | None:
     """The matrix between the whole images after each (network, masked to the overlap) in turn."""
+    if not (np.ptp(fixed_pixels) and np.ptp(moving_pixels)):
+        return None
     size = max(model.size for model, _ in steps)
     fixed, fixed_window = view_of(fixed_pixels, size)
     moving, moving_window = view_of(moving_pixels, size)
-    if not (fixed.any() and moving.any()):
-        return None
     matrix = np.eye(3)
     for model, overlap in steps:
         matrix = advance(model, fixed, moving, matrix, overlap=overlap)

@@ -65,22 +65,23 @@ def find_disc(
 ) -> Disc | None:
     """The disc in a grey or RGB image of any type and size, or None if it shows none.
 
-    With no `modality`, an image with colour goes to the colour network and any other to the
-    angiography network.
+    With no `modality`, an image with colour goes to the colour network. A grey one, and any in
+    which that finds nothing, goes to the angiography network.
     """
     if modality is not None and modality not in MODALITIES:
         raise InputError(f"The modality must be {' or '.join(MODALITIES)}; got {modality!r}.")
     image = inputs.picture(pixels, 768)
-    modality = modality or ("colour" if inputs.is_coloured(image) else "angiography")
-    sighting = sight(image, load(f"disc-{modality}", weights))
-    if sighting is None or sighting.confidence < _FOUND:
-        return None
-    mask = sighting.mask(inputs.size_of(pixels))
-    moments = cv2.moments(mask.view(np.uint8))
-    if not moments["m00"]:
-        return None
-    centre = (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
-    return Disc(mask, centre, sighting.confidence, modality)
+    suited = MODALITIES if inputs.is_coloured(image) else MODALITIES[1:]
+    for name in [modality] if modality else suited:
+        sighting = sight(image, load(f"disc-{name}", weights))
+        if sighting is None or sighting.confidence < _FOUND:
+            continue
+        mask = sighting.mask(inputs.size_of(pixels))
+        moments = cv2.moments(mask.view(np.uint8))
+        if area := moments["m00"]:
+            centre = (moments["m10"] / area, moments["m01"] / area)
+            return Disc(mask, centre, sighting.confidence, name)
+    return None
 
 
 def sight(image: Array, model: Model) -> Sighting | None:

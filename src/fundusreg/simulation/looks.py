@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fundusreg.arrays import Array
-from fundusreg.networks.inputs import size_of
+from fundusreg.networks.inputs import resized, size_of
 from fundusreg.simulation.scene import Layers
 
 Look = Callable[[Layers, Generator], Array]
@@ -23,12 +23,21 @@ def as_is(view: Layers, rng: Generator) -> Array:
 
 
 def colour(view: Layers, rng: Generator) -> Array:
-    """A photograph from another camera, on another day."""
+    """A photograph from another camera, whose red may be flat or saturated and hide the disc."""
     red, green, blue = cv2.split(view.photograph)
-    mixed = [red, green + rng.uniform(0, 0.15) * red, blue + rng.uniform(0, 0.5) * green]
+    if rng.random() < 0.6:
+        shade = _shade(red, view) ** rng.uniform(0.3, 1) * 2
+        red, green, blue = (plane / shade for plane in (red, green, blue))
+        red = 0.5 * (2 * red) ** rng.uniform(0.1, 1)
+        green *= 1 - view.vessels * rng.uniform(0, 0.35)
+    mixed = [red, green + rng.uniform(0, 0.25) * red, blue + rng.uniform(0, 0.6) * green]
     gains = np.exp(rng.normal(0, [0.1, 0.15, 0.3])).tolist()
     image = cv2.merge([plane * gain for plane, gain in zip(mixed, gains, strict=True)])
-    return _exposed(image, view, rng, lesions=0.25, grain=0.012)
+    image = _exposed(image, view, rng, lesions=0.25, grain=0.012)
+    if rng.random() < 0.3:
+        image[..., 0] *= rng.uniform(1, 1.8)
+        image = np.minimum(image * rng.uniform(1, 1.3), 1)
+    return image
 
 
 def multicolour(view: Layers, rng: Generator) -> Array:
@@ -123,6 +132,12 @@ def _noise(like: Array, rng: Generator, cells: int) -> Array:
 
 def _blur(image: Array, share: float) -> Array:
     return cv2.GaussianBlur(image, (0, 0), max(share * len(image), 0.1))
+
+
+def _shade(plane: Array, view: Layers) -> Array:
+    """The slow changes of brightness within the field."""
+    light, field = (_blur(resized(one, (16, 16)), 0.08) for one in (plane * view.field, view.field))
+    return resized(light / (field + 1e-3), size_of(plane)) + 0.03
 
 
 def _ground(view: Layers, rng: Generator, texture: float) -> Array:
