@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fundusreg.registration.result import Verdict as Verdict
     from fundusreg.studies.batch import batch as batch
     from fundusreg.studies.compare import compare as compare
+    from fundusreg.studies.comparison.study import compare_study as compare_study
     from fundusreg.studies.mosaic import mosaic as mosaic
     from fundusreg.studies.series import register_series as register_series
 
@@ -30,6 +31,7 @@ _HOMES = {
     "Verdict": "registration.result",
     "batch": "studies.batch",
     "compare": "studies.compare",
+    "compare_study": "studies.comparison.study",
     "load_transform": "io.transforms",
     "mosaic": "studies.mosaic",
     "prepare": "registration.prepare",

@@ -1,49 +1,116 @@
 """The default method: search the common poses first, and widen only while nothing is confirmed."""
 
 from collections.abc import Iterable
+from os import PathLike
 
-from fundusreg.geometry import Linear
-from fundusreg.registration.describe import Describe, edges, vessels
+from fundusreg.geometry import Transform
+from fundusreg.parallel import both
 from fundusreg.registration.check import CONFIRMED, PLAUSIBLE
-from fundusreg.registration.judge import judge
+from fundusreg.registration.faded import DiscEstimate, estimate_from_discs
+from fundusreg.registration.judge import judge, unconfirmed
+from fundusreg.registration.outline import find_outline, shows_tree
 from fundusreg.registration.prepare import Prepared
-from fundusreg.registration.refine import Fit, follow
+from fundusreg.registration.refine import Fit, follow, refine
 from fundusreg.registration.result import Registration, Verdict
 from fundusreg.registration.search import Search
 
-_CERTAIN = 14.0  # A score at which the other guesses of a round need no trying.
+SMALLEST_FIELD = 96
+"""The narrowest field, in pixels, that holds enough blocks to be judged."""
+
+_CERTAIN = 14.0  # A score at which no other guess needs trying.
+_FAINT = 0.016  # A clarity under which an image may be a late frame.
+_SUPPORTED = 8.0  # A cue's score that the discs of different eyes seldom reach.
 
 
 class Contest:
-    """The best fit so far among the guesses for a pair."""
+    """The best fit so far for a pair."""
 
-    def __init__(self, fixed: Prepared, moving: Prepared) -> None:
-        self.fixed, self.moving = fixed, moving
+    def __init__(self) -> None:
         self.best: Fit | None = None
 
     @property
     def score(self) -> float:
         return self.best.check.score if self.best else 0.0
 
-    def enter(self, guesses: Iterable[Linear], describe: Describe = vessels) -> float:
-        """Follow guesses until one is certain, and return the best score."""
-        for guess in guesses:
-            fit = follow(self.fixed, self.moving, guess, describe)
+    @property
+    def certain(self) -> bool:
+        return self.best is not None and self.score >= _CERTAIN and self.best.check.weakest > 0.4
+
+    def enter(self, fits: Iterable[Fit | None]) -> None:
+        """Take fits until one is certain."""
+        for fit in fits:
             if fit and fit.check.score > self.score:
                 self.best = fit
-                if self.score >= _CERTAIN and fit.check.weakest > 0.4:
-                    break
-        return self.score
+                if self.certain:
+                    return
+
+    def follow(self, search: Search, guesses: Iterable[Transform]) -> None:
+        """Enter what a search's guesses lead to."""
+        self.enter(follow(search.fixed, search.moving, guess) for guess in guesses)
 
 
-def register_auto(fixed: Prepared, moving: Prepared, weights=None) -> Registration:
+def register_auto(
+    fixed: Prepared, moving: Prepared, weights: str | PathLike[str] | None = None
+) -> Registration:
     """Register two prepared images with no help."""
-    search, contest = Search(fixed, moving), Contest(fixed, moving)
-    if contest.enter(search.near()) < _CERTAIN or (
-        contest.best and contest.best.check.weakest < 0.4
-    ):
-        if contest.enter(search.upright()) < CONFIRMED:
-            contest.enter(search.anywhere())
-    if contest.best and contest.score >= PLAUSIBLE:
-        return judge(contest.best)
-    return Registration(Verdict.REJECT, "No match")
+    for name, image in ("fixed", fixed), ("moving", moving):
+        if image.diameter < SMALLEST_FIELD:
+            reason = f"The {name} image shows too little: its field is under {SMALLEST_FIELD} px."
+            return Registration(Verdict.REJECT, reason)
+        if not image.clarity:
+            return Registration(Verdict.REJECT, f"The {name} image is blank, or wholly ignored.")
+
+    search, contest = Search(fixed, moving), Contest()
+    contest.follow(search, search.near())
+    if not contest.certain:
+        contest.follow(search, search.upright())
+    from_discs = None
+    if contest.score < _CERTAIN and min(fixed.clarity, moving.clarity) < _FAINT:
+        from_discs = _from_discs(fixed, moving, weights, contest)
+    if contest.score < CONFIRMED and not from_discs:
+        contest.follow(search, search.anywhere())
+        if contest.score < CONFIRMED and (flipped := _flip_doubtful(fixed, moving)):
+            search = Search(*flipped)
+            contest.follow(search, search.upright())
+
+    if contest.best and contest.score >= (CONFIRMED if from_discs else PLAUSIBLE):
+        result = judge(contest.best)
+        if result.verdict is Verdict.ACCEPT or not from_discs:
+            return result
+    if from_discs:
+        reason = (
+            "Too few vessels show to confirm this alignment, which rests on the optic disc and "
+            "faint traces; check the rotation, and that this is one eye."
+        )
+        return unconfirmed(fixed, moving, from_discs.transform, reason, from_discs.error_px)
+    return Registration(
+        Verdict.REJECT,
+        "No pose makes the images match; check that they show one eye, unmirrored, and overlap, "
+        "or give landmarks.",
+    )
+
+
+def _from_discs(
+    fixed: Prepared, moving: Prepared, weights: str | PathLike[str] | None, contest: Contest
+) -> DiscEstimate | None:
+    """Enter the discs' proposal, and return it unless two vessel trees contradict it."""
+    first, second = both(
+        lambda: find_outline(fixed, weights), lambda: find_outline(moving, weights)
+    )
+    if not (first and second):
+        return None
+    estimate = estimate_from_discs(fixed, moving, (first, second))
+    if estimate.support > _SUPPORTED / 2:
+        contest.enter([refine(fixed, moving, estimate.transform)])
+        if contest.score < CONFIRMED and (flipped := _flip_doubtful(fixed, moving)):
+            contest.enter([follow(*flipped, estimate.transform)])
+    if estimate.support < _SUPPORTED and shows_tree(fixed, first) and shows_tree(moving, second):
+        return None
+    return estimate
+
+
+def _flip_doubtful(fixed: Prepared, moving: Prepared) -> tuple[Prepared, Prepared] | None:
+    """The pair with one image's vessels taken the other way, if that is in doubt for either."""
+    if max(fixed.doubt, moving.doubt) < 0.7:
+        return None
+    return (fixed.flipped(), moving) if fixed.doubt > moving.doubt else (fixed, moving.flipped())

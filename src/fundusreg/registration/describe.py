@@ -14,7 +14,6 @@ import numpy as np
 from fundusreg.arrays import Array
 
 Describe: TypeAlias = Callable[[Array, Array], Array]
-Q = dict(a=0.0)
 _TINY = 1e-9  # Less energy than this is rounding error: images are scaled to 1.
 
 
@@ -41,9 +40,7 @@ def vessels(pixels: Array, inside: Array) -> Array:
     trace, along, across = _curvature(smooth, mask)
     oriented = along * along + across * across
     energy = _local_mean(trace * trace + oriented, mask, 31)
-    # The foot of a step curves as a vessel does, but lies on a slope. Lesions' borders are steps.
-    slope = np.sqrt(cv2.Sobel(smooth, -1, 1, 0) ** 2 + cv2.Sobel(smooth, -1, 0, 1) ** 2)
-    valley = cv2.max(cv2.scaleAdd(slope, -Q["a"], trace + np.sqrt(oriented)), 0)
+    valley = cv2.max(trace + np.sqrt(oriented), 0)
     spread = cv2.addWeighted(valley * valley, 1, energy, 8, 0)
     spread *= energy
     valley /= np.sqrt(spread)
@@ -67,6 +64,25 @@ def detail(pixels: Array, inside: Array, sigma: float = 1.2) -> Array:
     fine -= cv2.blur(fine, (2 * round(3 * sigma) + 1,) * 2)
     fine *= inside
     return fine[..., None]
+
+
+def patches(pixels: Array, inside: Array) -> Array:
+    """Brighter and darker patches, such as atrophy, (H, W, 1), with the strongest toned down."""
+    mask = inside.astype(np.float32)
+    fine, coarse = (
+        cv2.GaussianBlur(pixels * mask, (0, 0), sigma)
+        / (cv2.GaussianBlur(mask, (0, 0), sigma) + 1e-4)
+        for sigma in (1.2, 4)
+    )
+    band = (fine - coarse) * mask
+    return (band / np.sqrt(band**2 + 4 * np.mean(band**2) + _TINY))[..., None]
+
+
+def borders(pixels: Array, inside: Array) -> Array:
+    """The steepest step near each pixel, (H, W, 1): lesions have steps, and vessels do not."""
+    flat = cv2.medianBlur(cv2.medianBlur(pixels, 5), 5)
+    slope = np.sqrt(cv2.Sobel(flat, -1, 1, 0) ** 2 + cv2.Sobel(flat, -1, 0, 1) ** 2)
+    return cv2.dilate(slope * inside, np.ones((9, 9), np.uint8))[..., None]
 
 
 def line_strengths(pixels: Array, inside: Array) -> tuple[float, float]:

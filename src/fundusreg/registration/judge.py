@@ -45,11 +45,11 @@ def judge(fit: Fit) -> Registration:
 
 
 def unconfirmed(
-    fixed: Prepared, moving: Prepared, transform: Transform, reason: str
+    fixed: Prepared, moving: Prepared, transform: Transform, reason: str, error_px: float = np.inf
 ) -> Registration:
-    """An estimate for review, on whose error the images set no bound."""
+    """An estimate for review. By default the images set no bound on its error."""
     _, overlap = Pair(fixed, moving, transform).overlap(transform)
-    return Registration(Verdict.REVIEW, reason, transform, overlap=overlap)
+    return Registration(Verdict.REVIEW, reason, transform, error_px, overlap)
 
 
 def judge_unrefined(

@@ -75,7 +75,7 @@ def register(
         else:
             result = auto(first, second)
             result = replace(result, reason=f"The frames in between gave no chain. {result.reason}")
-        result = _with_sides(_as_model(result, first, second, model), first, second)
+        result = conclude(result, first, second, model)
     return replace(result, previews=(first.preview, second.preview))
 
 
@@ -90,6 +90,11 @@ def check_options(
         raise InputError(f"The method {method!r} is affine, and gives no {model} transform.")
     if weights is not None and not Path(weights).is_dir():
         raise InputError(f"{weights}: no such folder of weights.")
+
+
+def conclude(result: Registration, fixed: Prepared, moving: Prepared, model: str) -> Registration:
+    """Hold a result to the model that was asked for, and to the eyes that the headers name."""
+    return _with_sides(_as_model(result, fixed, moving, model), fixed, moving)
 
 
 def _as_model(result: Registration, fixed: Prepared, moving: Prepared, model: str) -> Registration:

@@ -1,5 +1,6 @@
 """An image made ready for registration: its grey pyramid and its field of view."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -66,6 +67,9 @@ class Prepared:
     def __init__(self, image: Image, step: int, size: Size, ignore: Array | None = None) -> None:
         self.size = size
         self.spacing_mm, self.laterality = image.spacing_mm, image.laterality
+        x, y = image.spacing_mm or (1, 1)
+        self.aspect = float(np.sqrt(x / y))
+        """Scaling x by this and y by its inverse makes the pixels square."""
         pixels = image.pixels
         if pixels.dtype not in (np.uint8, np.uint16, np.float32):
             pixels = pixels.astype(np.float32)
@@ -105,6 +109,12 @@ class Prepared:
         height, width = self.field.shape
         framed = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         return framed & self.field[y.clip(0, height - 1), x.clip(0, width - 1)]
+
+    def flipped(self) -> "Prepared":
+        """The same image, with its bright lines taken for the vessels if the dark ones were."""
+        other, base = copy(self), self._levels[0]
+        other._levels = {0: replace(base, pixels=-base.pixels)}
+        return other
 
     def painted_out(self) -> Array:
         """The working copy with what is to be ignored filled in from around it, for a network."""
@@ -146,10 +156,12 @@ class Prepared:
             y, x = (np.array(np.nonzero(ignore)) // self.field_step).astype(int)
             usable[y.clip(max=usable.shape[0] - 1), x.clip(max=usable.shape[1] - 1)] = 0
         depth = cv2.distanceTransform(np.pad(usable, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-        self.dark, self.bright = line_strengths(
-            small.astype(np.float32) * gain, (depth > 5).view(np.uint8)
-        )
-        if self.bright > self.dark:
+        dark, bright = line_strengths(small.astype(np.float32) * gain, (depth > 5).view(np.uint8))
+        self.clarity = max(dark, bright)
+        """How much of the field is lines: 0.005 for noise, and 0.02 for a clear vessel tree."""
+        self.doubt = min(dark, bright) / (self.clarity or 1)
+        """Near 1 where the vessels could as well be bright as dark."""
+        if bright > dark:
             gain = -gain
         return Level(grey * gain, self.step, depth * self.field_step, self.field_step)
 

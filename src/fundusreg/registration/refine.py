@@ -11,19 +11,20 @@ from fundusreg.geometry import Transform
 from fundusreg.geometry.regression import Prior, Regression
 from fundusreg.registration.blocks import find_peaks, invert
 from fundusreg.registration.check import CONFIRMED, Check
-from fundusreg.registration.describe import Describe, detail, edges, vessels
+from fundusreg.registration.describe import Describe, borders, detail, edges, vessels
 from fundusreg.registration.pair import Comparison, Pair
 from fundusreg.registration.prepare import Prepared
 
-P = dict(fl=0.71, fs=20, fw=0.4, nu=8, clear=1.8, fr=3)
 STIFF = (Prior("quadratic"), Prior("quadratic", shear=0.05, curve=0.015))
 SUPPLE = (*(Prior("deformable", ripple=ripple) for ripple in (0.002, 0.0004, 0.01)), *STIFF)
+_FINE = (*(Prior("deformable", ripple=ripple) for ripple in (0.003, 0.0004, 0.001, 0.015)), *STIFF)
 JUDGING = 1.41
 """The level at which results are checked, in steps of the pair."""
 
 _FEWEST_BLOCKS = 6
 _PIXELS_A_SAMPLE = 10  # The area over which a description's noise is alike.
 _PULL = 0.008  # Correlation that a peak must gain for each squared pixel away from the fit.
+_CLEAR = 1.8  # The check's strength from which fine detail is more signal than noise.
 _WORTH_SETTLING = 5.0  # The least rough score that can still turn out to be a match.
 
 
@@ -63,17 +64,19 @@ def fit_matches(
     comparison: Comparison,
     priors: Sequence[Prior],
     scales: Sequence[float],
-    emphasis: float = 1.5,
+    *,
+    trust: Array | None = None,
+    tolerance: float = 8,
 ) -> Fit | None:
     """Fit by reweighted least squares, trusting matches within a shrinking scale of the fit.
 
-    `emphasis` is the power with which a block that shows more counts more.
+    `trust` weighs the blocks. A match that misses by `tolerance` variances counts a quarter.
     """
     if len(comparison.points) < _FEWEST_BLOCKS:
         return None
     samples = comparison.side**2 / _PIXELS_A_SAMPLE
-    trust = comparison.trust**emphasis
-    trust /= trust.mean()
+    trust = comparison.trust**1.5 if trust is None else trust
+    trust = trust / trust.mean()
     fitted = np.zeros_like(comparison.points)
     regression = Regression(pair.box, comparison.points, priors)
     for turn, scale in enumerate(scales):
@@ -82,7 +85,7 @@ def fit_matches(
         information = invert(invert(peaks.information + 1e-6 * np.eye(2)) + scale**2 * np.eye(2))
         miss = peaks.shifts - fitted
         distance = np.einsum("ni,nij,nj->n", miss, information, miss)
-        information *= (trust / (1 + distance / P["nu"]) ** 2)[:, None, None]
+        information *= (trust / (1 + distance / tolerance) ** 2)[:, None, None]
         residuals = regression.fit(
             comparison.partners(peaks.shifts),
             information / comparison.step**2,
@@ -134,12 +137,26 @@ def settle(pair: Pair, start: Transform, describe: Describe = vessels) -> Fit | 
 
 def polish(fit: Fit) -> Fit:
     """A last, small correction: on fine detail where the images are clear, else on more blocks."""
-    pair, start = fit.pair, fit.transform
-    if fit.check.strength > P["clear"] and fit.comparison.describe is vessels:
-        comparison = pair.compare(start, P["fl"], side=P["fs"], reach=P["fr"], describe=detail)
-        finer = fit_matches(pair, comparison, SUPPLE, (1, 0.3, 0.1), emphasis=P["fw"])
+    pair, start, describe = fit.pair, fit.transform, fit.comparison.describe
+    scales: tuple[float, ...]
+    if fit.check.strength > _CLEAR and describe is vessels:
+        comparison = pair.compare(start, 0.71, side=18, reach=3, describe=detail)
+        priors, scales, emphasis, tolerance = _FINE, (1.5, 0.5, 0.15, 0.15), 0.2, 40
     else:
-        describe = fit.comparison.describe
         comparison = pair.compare(start, JUDGING, side=20, reach=3, most=250, describe=describe)
-        finer = fit_matches(pair, comparison, SUPPLE, (1, 0.4, 0.15))
-    return finer or fit
+        priors, scales, emphasis, tolerance = SUPPLE, (1, 0.4, 0.15), 1.5, 8
+    if len(comparison.points) < _FEWEST_BLOCKS:
+        return fit
+    trust = comparison.trust**emphasis
+    if describe is vessels:
+        trust *= _away_from_lesions(pair, comparison.points)
+    return fit_matches(pair, comparison, priors, scales, trust=trust, tolerance=tolerance) or fit
+
+
+def _away_from_lesions(pair: Pair, points: Array) -> Array:
+    """Weights that fall to 0 at lesions' borders. Following those would absorb their growth."""
+    level = pair.fixed.level(2 * pair.step)
+    steps = level.described(borders)[..., 0]
+    x, y = np.rint(level.from_image(points)).astype(int).T
+    steps = steps[y.clip(0, steps.shape[0] - 1), x.clip(0, steps.shape[1] - 1)]
+    return 1 / (1 + (steps / (4 * np.median(steps) + 1e-9)) ** 4)

@@ -160,8 +160,7 @@ def _thumbnail(image: Prepared, cells: float, across: float) -> Thumbnail:
     """The description with `cells` across the field, at zero local mean and unit variance."""
     level = image.level(image.diameter / across)
     zoom = cells * level.step / image.diameter
-    aspect = np.sqrt(image.spacing_mm[0] / image.spacing_mm[1]) if image.spacing_mm else 1.0
-    zooms = zoom * np.array([aspect, 1 / aspect])
+    zooms = zoom * np.array([image.aspect, 1 / image.aspect])
     low, high = (level.from_image(corner) for corner in image.box)
     side = int(np.ceil(((high - low) * zooms).max()))
     matrix = np.c_[np.diag(zooms), (side - 1) / 2 - zooms * (low + high) / 2]

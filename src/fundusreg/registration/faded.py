@@ -1,0 +1,133 @@
+"""Pairs whose vessels have faded: the optic discs propose, and every faint cue corrects them.
+
+The evidence is too thin for a curved model, or to follow by local steps. So affine poses are
+sampled from their posterior, whose mean is the estimate and whose spread bounds its error.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fundusreg.arrays import Array
+from fundusreg.geometry import Linear
+from fundusreg.geometry.transform import homogeneous
+from fundusreg.parallel import both
+from fundusreg.registration.cues import Cues
+from fundusreg.registration.outline import Outline
+from fundusreg.registration.pair import Pair
+from fundusreg.registration.prepare import Prepared
+
+Q = dict(
+    kappa=0.5,
+    z0=1.0,
+    so=0.06,
+    dof=4,
+    draws=5000,
+    walkers=150,
+    steps=18,
+    sh=0.012,
+    cap=99,
+    w=(1, 1, 1, 1, 1, 1, 1),
+)
+
+
+@dataclass(frozen=True)
+class DiscEstimate:
+    """The posterior of a pair's pose."""
+
+    transform: Linear
+    error_px: float
+    """The mean error that 90% of the posterior stays under, in fixed pixels."""
+    support: float
+    """The best cue's score, in standard deviations of poses drawn at random."""
+
+
+class Posterior:
+    """Poses as (K, 6): shift in disc radii (2), rotation, log scale, stretch and shear."""
+
+    def __init__(self, fixed: Prepared, moving: Prepared, discs: tuple[Outline, Outline]) -> None:
+        self.fixed, self.moving, self.discs = fixed, moving, discs
+        self.rng = np.random.default_rng(0)
+        self.zoom = discs[1].radius / discs[0].radius
+        self.pair = Pair(fixed, moving, self.transform(np.zeros(6)))
+        self.cues = Cues(self.pair)
+        chance = self.cues.scores(
+            self.matrices(self.rng.normal(0, (0.8, 0.8, 0.2, 0.1, 0, 0), (300, 6)))
+        )
+        self._chance = chance.mean(axis=0), chance.std(axis=0) + 1e-9
+
+    def matrices(self, poses: Array) -> Array:
+        x, y, angle, scale, stretch, shear = poses.T
+        cos, sin = np.cos(angle), np.sin(angle)
+        linear = np.stack([cos + stretch, shear - sin, shear + sin, cos - stretch], axis=1)
+        linear = linear.reshape(-1, 2, 2) * (self.zoom * np.exp(scale))[:, None, None]
+        linear *= np.outer(
+            [1 / self.moving.aspect, self.moving.aspect], [self.fixed.aspect, 1 / self.fixed.aspect]
+        )
+        fixed, moving = self.discs
+        matrices = np.zeros((len(poses), 3, 3))
+        matrices[:, :2, :2], matrices[:, 2, 2] = linear, 1
+        matrices[:, :2, 2] = moving.centre + np.c_[x, y] * moving.radius - linear @ fixed.centre
+        return matrices
+
+    def transform(self, pose: Array) -> Linear:
+        matrix = self.matrices(pose[None])[0, :2]
+        return Linear(matrix, fixed_size=self.fixed.size, moving_size=self.moving.size)
+
+    def standings(self, matrices: Array) -> Array:
+        mean, deviation = self._chance
+        return (self.cues.scores(matrices) - mean) / deviation
+
+    def density(self, poses: Array) -> Array:
+        """The logarithm of the posterior, up to a constant."""
+        first, second = np.array_split(poses, 2)
+        return np.concatenate(both(lambda: self._density(first), lambda: self._density(second)))
+
+    def _density(self, poses: Array) -> Array:
+        matrices = self.matrices(poses)
+        fixed, moving = self.discs
+        gaps = moving.gaps(fixed.points @ matrices[:, :2, :2].mT + matrices[:, None, :2, 2])
+        # Long tails, since atrophy beside the disc can mislead the network along part of the rim.
+        rim = -Q["dof"] * np.log1p((gaps / Q["so"]) ** 2).mean(axis=1)
+        prior = -0.5 * np.square(poses / (0.6, 0.6, 0.1, 0.2, Q["sh"], Q["sh"])).sum(axis=1)
+        cues = np.maximum(self.standings(matrices) - Q["z0"], 0)
+        return prior + rim + Q["kappa"] / 2 * np.square(cues) @ Q["w"]
+
+    def sample(self) -> Array:
+        """Poses from the posterior: the best of many draws, then walkers that copy and jitter."""
+        rng, count = self.rng, Q["walkers"]
+        poses = rng.normal(0, (0.08, 0.08, 0.1, 0.07, 0, 0), (Q["draws"], 6))
+        poses[::3, [0, 1, 3]] *= 2.5
+        density = self.density(poses)
+        keep = np.argsort(-density)[:count]
+        poses, density = poses[keep], density[keep]
+        for step in range(Q["steps"]):
+            if step % 4 == 3:
+                order = np.argsort(-density)
+                worst, best = order[-count // 3 :], order[: count // 3]
+                if step < Q["steps"] - 6:
+                    poses[worst], density[worst] = poses[best], density[best]
+            size = rng.choice([0.25, 0.5, 1], (count, 1))
+            tried = poses + size * rng.normal(
+                0, (0.03, 0.03, 0.012, 0.012, 0.008, 0.008), (count, 6)
+            )
+            tried += 0.3 * size * (poses[rng.permutation(count)] - poses[rng.permutation(count)])
+            there = self.density(tried)
+            moves = there - density > np.log(rng.random(count))
+            poses[moves], density[moves] = tried[moves], there[moves]
+        return poses[density > density.max() - 10]
+
+
+def estimate_from_discs(
+    fixed: Prepared, moving: Prepared, discs: tuple[Outline, Outline]
+) -> DiscEstimate:
+    posterior = Posterior(fixed, moving, discs)
+    poses = posterior.sample()
+    transform = posterior.transform(poses.mean(axis=0))
+    points, _ = posterior.pair.overlap(transform)
+    points = points[::10] if len(points) else discs[0].points
+    matrices = posterior.matrices(poses)
+    landed = transform.to_fixed(points @ matrices[:, :2, :2].mT + matrices[:, None, :2, 2])
+    errors = np.linalg.norm(landed - points, axis=2).mean(axis=1)
+    support = posterior.standings(homogeneous(transform.matrix)[None]).max()
+    return DiscEstimate(transform, float(np.quantile(errors, 0.9)), float(support))
