@@ -1,6 +1,7 @@
 from dataclasses import replace
 from itertools import combinations
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -48,7 +49,7 @@ def test_seven_fields_meet_in_every_overlap(seven):
 
 
 def test_the_picture_and_its_coverage_follow_the_transforms(seven, views):
-    inside = CAMERAS[0].sees(CAMERAS[0].grid(), margin=0.06)
+    inside = CAMERAS[0].sees(CAMERAS[0].grid(), margin=0.045)  # To the middle of the fade.
     masks = [transform.warp(inside) for transform in seven.transforms]
     assert (seven.coverage == np.sum(masks, axis=0)).mean() > 0.95
     for transform, view in zip(seven.transforms, views, strict=True):
@@ -81,6 +82,13 @@ def test_grey_fields_keep_their_type_and_range(views, dtype):
     assert np.median(result.pixels[result.coverage > 0]) == pytest.approx(usual, rel=0.15)
 
 
+def test_unequal_pixels_still_meet_at_the_finer_scale(views):
+    squashed = cv2.resize(views[0], (320, 310), interpolation=cv2.INTER_AREA)
+    result = fundusreg.mosaic([squashed, views[6]])
+    assert (result.verdict, result.anchor) == ("accept", 1)
+    assert result.seams[0].gap_px < 0.2
+
+
 def test_a_wrong_match_is_reported(views, monkeypatch):
     calls = []
 
@@ -97,13 +105,13 @@ def test_a_wrong_match_is_reported(views, monkeypatch):
 def test_the_command_writes_everything_and_names_a_stranger(files, run, tmp_path):
     out, stranger = tmp_path / "out", tmp_path / "other.png"
     write_image(stranger, draw_retina(1, 384))
-    status, printed, _ = run("mosaic", stranger, *files, "-o", out)
+    status, printed, _ = run("mosaic", stranger, *files[1:], "-o", out)
     assert (status, f"field 1 ({stranger})" in printed) == (3, True)
-    assert sorted(path.stem for path in out.glob("field-*")) == ["field-02", "field-03", "field-04"]
+    assert sorted(path.stem for path in out.glob("field-*")) == ["field-02", "field-03"]
     size = fundusreg.load_transform(out / "field-02.json").fixed_size
     with Image.open(out / "mosaic.png") as picture, Image.open(out / "coverage.png") as coverage:
         assert picture.size == coverage.size == size
-        assert np.asarray(coverage).max() == 3
+        assert np.asarray(coverage).max() == 2
     assert not any("Jane" in page.read_text("utf-8") for page in out.rglob("report.html"))
 
     assert run("mosaic", stranger, files[0], "-o", out)[0] == 1

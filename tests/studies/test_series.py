@@ -97,6 +97,12 @@ def test_a_path_is_no_longer_than_it_must_be(views, meddle):
     assert error(series.transforms[4], CAMERAS[0], CAMERAS[4]) < series.results[4].error_px
 
 
+def test_a_path_keeps_to_the_model(views, meddle):
+    meddle({(0, 2): rejected})
+    series = fundusreg.register_series(views[:3], model="affine")
+    assert (series.paths[2], series.transforms[2].model) == ((2, 1, 0), "affine")
+
+
 def test_a_wrong_accept_is_caught_by_loops(views, meddle):
     meddle({(0, 2): shifted, (0, 4): rejected})
     series = fundusreg.register_series(views)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -47,9 +48,22 @@ def key_of(value: object, folder: Path) -> str:
 
 def stamped_files(folder: Path, key: str) -> dict[str, int]:
     """The sizes of the files that were made for `key`, by name. Empty if there are none."""
-    with suppress(InputError), reading_record(folder / STAMP, "stamp", _VERSION) as record:
-        return dict(record["files"]) if record["key"] == key else {}
-    return {}
+    stamp = earlier_record(folder / STAMP, "stamp", _VERSION)
+    return dict(stamp["files"]) if stamp.get("key") == key else {}
+
+
+def earlier_record(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """The fields of a file that a rerun can make anew: none if it is missing or damaged.
+
+    One from a newer release is refused, so that this release does not write over that one's work.
+    """
+    try:
+        with reading_record(path, kind, sys.maxsize):
+            pass
+    except InputError:
+        return {}
+    with reading_record(path, kind, version) as record:
+        return record
 
 
 def is_current(folder: Path, key: str) -> bool:
@@ -78,6 +92,7 @@ def clear(
     """Remove an earlier run's outputs, and what a killed one left. Decisions stay."""
     if not folder.is_dir():
         return
+    earlier_record(folder / STAMP, "stamp", _VERSION)  # Refuses a newer release's folder.
     inputs, paths = list(inputs), [folder / name for name in names]
     for path in paths:
         refuse_overwrite(path, inputs)

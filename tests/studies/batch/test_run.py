@@ -17,10 +17,11 @@ from fundusreg.studies.batch.workers import local_workers
 PAIRS, COHORT = "id,fixed,moving", "subject,eye,date,path"
 
 
-def run_here(table, out, *, transforms_only=True, **options):
+def run_here(table, out, *, transforms_only=True, model="auto"):
     """Run a table's jobs in this process. Return (rows by id, the ids that were done anew)."""
     outcomes = [
-        job() for job in read_plan(table, Settings(out, options, transforms_only), None).jobs
+        job()
+        for job in read_plan(table, Settings(out, {"model": model}, transforms_only), None).jobs
     ]
     rows = {name: row for outcome in outcomes for name, row in outcome.rows.items()}
     return rows, [name for outcome in outcomes if not outcome.kept for name in outcome.rows]
@@ -73,6 +74,17 @@ def test_only_what_changed_is_redone(table, tmp_path):
     (tmp_path / "c.png").unlink()
     assert run_here(path, out, model="affine", transforms_only=False)[0]["y"]["verdict"] == "error"
     assert not list((out / "y").iterdir())
+
+
+def test_earlier_results_outlive_an_unplugged_drive_and_an_older_release(table, tmp_path):
+    path, out = table(PAIRS, "x,a.png,b.png"), tmp_path / "out"
+    run_here(path, out)
+    stamp = out / "x/stamp.json"
+    stamp.write_text(stamp.read_text().replace('"version": 1', '"version": 99'))
+    assert "Upgrade fundusreg" in run_here(path, out)[0]["x"]["reason"]
+    with pytest.raises(fundusreg.InputError, match="none of its images"):
+        run_here(table(PAIRS, "x,drive/a.png,drive/b.png"), out)
+    assert (out / "x/transform.json").exists()
 
 
 def test_a_study_that_moves_as_a_whole_is_kept(table, tmp_path, tmp_path_factory):

@@ -1,5 +1,6 @@
 """From the user's table to jobs. Whatever puts the whole table in doubt is refused here."""
 
+import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -16,6 +17,7 @@ from fundusreg.studies.ids import folder_names
 from fundusreg.studies.rows import Cells, columns, frame_in
 from fundusreg.studies.series import folder as series_folder
 from fundusreg.studies.series.folder import Visit
+from fundusreg.studies.stamps import STAMP
 
 _PAIRS, _COHORT = ("fixed", "moving"), ("subject", "eye", "date", "path")
 _FILE_OPTIONS = ("ignore_fixed", "ignore_moving", "landmarks")
@@ -42,6 +44,13 @@ def read_plan(path: Path, settings: Settings, dates: str | None) -> Plan:
     else:
         plan = _cohort(table.rows, settings, dates)
     _refuse_outputs_as_inputs(plan.jobs)
+    # Rows that fail lose their earlier results, and an unplugged drive must not cost all of them.
+    files = [file for job in plan.jobs for file in job.files]
+    if any(settings.root.glob(f"*/{STAMP}")) and not any(map(os.path.isfile, files)):
+        raise InputError(
+            f"{path}: none of its images is there, such as {files[0]}. Has the table moved, or is "
+            "a drive not connected? The earlier results are kept."
+        )
     return plan
 
 

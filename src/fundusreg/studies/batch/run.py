@@ -63,6 +63,8 @@ def batch(
     settings = Settings(root, checked_options(method, model, weights), transforms_only)
     plan = read_plan(Path(table), settings, dates)
     refuse_overwrite(root / TABLE, [table])
+    if root.is_file():
+        raise InputError(f"{out}: is a file, where a folder is needed.")
     rows = {name: dict.fromkeys(plan.columns, "") | cells for name, cells in plan.rows.items()}
     done = kept = 0
     place = cluster_workers(scheduler) if scheduler else local_workers(jobs, len(plan.jobs))

@@ -16,7 +16,13 @@ from fundusreg.errors import InputError, MissingExtraError
 
 T = TypeVar("T")
 
-_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")
+_ENVIRONMENT = {
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS")},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    # glibc then reuses one pair's memory for the next, and does not ask the kernel for it again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 _CONNECT_SECONDS = 15
 
 
@@ -56,9 +62,9 @@ class _Processes:
             except self.crash:
                 del self._last[pool]
                 pool.shutdown(wait=False)
-        limits = {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS}
-        limits["VECLIB_MAXIMUM_THREADS"] = "1"
-        pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=limits)
+        pool = ProcessPoolExecutor(
+            1, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT
+        )
         self._last[pool] = pool.submit(_run, call, self._threads)
         return self._last[pool]
 

@@ -18,6 +18,7 @@ from fundusreg.geometry.resample import densify, grid, node_positions
 from fundusreg.io.image import ImageSource
 from fundusreg.io.read import read
 from fundusreg.registration.prepare import Prepared
+from fundusreg.studies.mosaic.layout import magnification
 
 _NODES = 180  # Across a field.
 # In field diameters:
@@ -48,10 +49,7 @@ def blend(placed: Sequence[tuple[ImageSource, Prepared, Transform]]) -> tuple[Ar
     """The mosaic, in a type that holds all fields, and how many fields show each pixel."""
     sources, fields, transforms = zip(*placed, strict=True)
     size = transforms[0].fixed_size
-    widths = [
-        field.diameter * np.sqrt(t.area_change(t.to_fixed([np.mean(field.box, axis=0)]))[0])
-        for field, t in zip(fields, transforms, strict=True)
-    ]
+    widths = [field.diameter * magnification(field, transform) for _, field, transform in placed]
     step = 2 * max(1, round(np.median(widths) / _NODES / 2))
     channels = max(np.atleast_3d(field.preview).shape[2] for field in fields)
     dtype = np.result_type(*(field.working.pixels for field in fields))
@@ -100,7 +98,7 @@ def _add(
     for cell in range(0, -(-len(picture) // step), _STRIP_CELLS):
         rows = slice(cell * step, (cell + _STRIP_CELLS) * step)
         nodes, extent = slice(cell, cell + _STRIP_CELLS + 2), picture[rows].shape[1::-1]
-        coverage[rows] += densify(depth[nodes], step, *extent) > 0.7 * _FADE
+        coverage[rows] += densify(depth[nodes], step, *extent) > _FADE / 2
         # Much of a field lies under its neighbours, and adds nothing.
         if len(used := np.flatnonzero(factor[nodes].any(axis=(0, 2)))):
             first = max(used[0] - 2, 0)
@@ -189,15 +187,16 @@ def _factors(patches: list[_Patch], shape: tuple[int, ...], top: float) -> list[
         for patch in patches
     ]
     light = np.zeros((*shape, patches[0].light.shape[2]))
-    all_broad, all_sharp = np.zeros((*shape, 1)), np.zeros(shape)
+    all_broad, all_sharp, opacity = np.zeros((*shape, 1)), np.zeros(shape), np.zeros(shape)
     for patch, gain, wide, narrow in zip(patches, gains, broad, sharp, strict=True):
         light[patch.window] += wide * (patch.light + gain)
         all_broad[patch.window] += wide
         all_sharp[patch.window] += narrow
+        opacity[patch.window] = np.clip(patch.depth / _FADE, opacity[patch.window], 1)
     factors, brightest = [], 0.0
     for patch, narrow in zip(patches, sharp, strict=True):
         gain = np.exp(light[patch.window] / all_broad[patch.window] - patch.light)
-        share = narrow / np.maximum(all_sharp[patch.window], np.exp(_FADE / _SEAM) / 3)
+        share = opacity[patch.window] * narrow / (all_sharp[patch.window] + 1e-12)
         factors.append(gain * np.where(share > 1e-4, share, 0)[..., None])
         brightest = max(brightest, float((factors[-1] * patch.peak).max()))
     dimming = min(1.0, top / (brightest or 1))  # The disc must not burn out.

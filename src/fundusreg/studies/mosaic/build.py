@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from fundusreg.errors import InputError
 from fundusreg.io.image import ImageSource
 from fundusreg.registration.prepare import Prepared
 from fundusreg.registration.result import Verdict
 from fundusreg.studies.images import listed, prepare_all
 from fundusreg.studies.mosaic.blend import blend
-from fundusreg.studies.mosaic.layout import Layout, Links, join, lay_out
+from fundusreg.studies.mosaic.layout import Layout, Links, join, lay_out, magnification
 from fundusreg.studies.mosaic.outputs import decided_links, write_mosaic
 from fundusreg.studies.mosaic.result import Mosaic, Seam
 
@@ -68,6 +66,5 @@ def _judge(layout: Layout, count: int) -> tuple[Verdict, str]:
 
 def _seams(layout: Layout, links: Links, fields: list[Prepared]) -> Iterable[Seam]:
     for (i, j), gap in layout.seams.items():
-        transform = layout.transforms[i]
-        zoom = np.sqrt(transform.area_change(transform.to_fixed(fields[i].field_points(8))).max())
-        yield Seam((min(i, j), max(i, j)), gap, float(zoom * links[i, j].error_px + gap))
+        zoom = magnification(fields[i], layout.transforms[i])
+        yield Seam((min(i, j), max(i, j)), gap, zoom * links[i, j].error_px + gap)

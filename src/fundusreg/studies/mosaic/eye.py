@@ -19,6 +19,7 @@ _CURVATURE_SD, _DISTORTION_SD = 0.05, 0.05
 _SPHERE_SD = 0.003  # How far real fields depart from a sphere, in radii.
 _SPHERE_POINTS = 60  # Of each overlap. More add time, and nothing to so stiff a model.
 _MATCH_SD = 0.0005
+_SHEAR_SD = 0.01  # For scanners, and for pixels that are not quite square.
 _BUMPS = ((1.0, 0.004), (0.5, 0.002), (0.25, 0.001))  # (width and spacing, height), in radii
 
 
@@ -77,8 +78,9 @@ class Eye:
         flat = design.reshape(len(rows), -1)
         poses = np.r_[1, 0, np.linalg.lstsq(flat[:, 2:], -flat[:, 0])[0]].reshape(count, 2)
         gazes = poses[:, 1]
-        # Two fields tie for the middle, so rounding must not choose between them.
-        self._fixed = int(np.abs(gazes - gazes.mean()).round(6).argmin())
+        pixel = np.abs(poses[:, 0]) / [field.diameter for field in self._fields.values()]
+        # Of two fields that tie for the middle, the one with the finer pixels is taken.
+        self._fixed = int(np.lexsort([pixel, np.abs(gazes - gazes.mean()).round(6)])[0])
         self.anchor = list(self._fields)[self._fixed]
         """The field whose centre keeps its scale and its way up."""
         return (poses - (0, gazes[self._fixed])) / poses[self._fixed, 0]
@@ -147,8 +149,8 @@ def _misses(pose: _Pose, owners: Array, points: Array) -> Array:
 
 
 def _bumps(unit: Array) -> Array:
-    """The (N, terms) Gaussian bumps over a field, each as high as its prior deviation."""
-    columns = []
+    """The (N, terms) shapes of a field's bend, each as high as its prior deviation."""
+    columns = [_SHEAR_SD * np.c_[unit.real, unit.imag]]
     for width, height in _BUMPS:
         axis = np.arange(-1, 1.01, width)
         centres = grid(axis, axis).reshape(-1, 2) @ (1, 1j)

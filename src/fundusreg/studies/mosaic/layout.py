@@ -22,6 +22,7 @@ Links = dict[tuple[int, int], Registration]
 
 _FEWEST_POINTS = 40  # Of the 800 on a field: a smaller overlap holds too few blocks to be checked.
 _MOST_STRAIN = 0.01  # Real fields miss the sphere by a tenth of this share of their width.
+_MOST_GAP = 0.003  # Of a field's width, about a vessel's: with more, vessels would double.
 _NEIGHBOURS = 6  # Overlaps that are measured for each field, the largest first.
 
 
@@ -35,7 +36,7 @@ class Layout:
     seams: dict[tuple[int, int], float]
     """The mean gap, in mosaic pixels, between two fields' places and their match as a pair."""
     conflicts: list[tuple[int, int]]
-    """Accepted pairs that the other overlaps contradict, and that were not used."""
+    """Accepted pairs whose match does not fit on one eye with the others."""
 
 
 def join(fields: Sequence[Prepared], links: Links) -> list[int]:
@@ -94,7 +95,16 @@ def lay_out(fields: dict[int, Prepared], links: Links, scale: float) -> Layout:
             f"{MAX_PIXELS // 10**6} megapixels. Set its scale to {fitting} or less."
         )
     seams = {tie.fields: _gap(tie, transforms) for tie in ties}
+    for (i, j), gap in seams.items():
+        width = min(fields[k].diameter * magnification(fields[k], transforms[k]) for k in (i, j))
+        if gap > _MOST_GAP * width and (i, j) not in conflicts:
+            conflicts.append((i, j))
     return Layout(transforms, eye.anchor, seams, conflicts)
+
+
+def magnification(field: Prepared, transform: Transform) -> float:
+    """Mosaic pixels to one pixel of a field, on average."""
+    return float(np.sqrt(transform.area_change(transform.to_fixed(field.field_points(8))).mean()))
 
 
 def _ties(fields: Mapping[int, Prepared], links: Links) -> list[Tie]:

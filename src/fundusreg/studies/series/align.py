@@ -10,7 +10,7 @@ import numpy as np
 from fundusreg.geometry import Linear
 from fundusreg.registration.chain import register_chain
 from fundusreg.registration.judge import TOLERANCE
-from fundusreg.registration.pipeline import register
+from fundusreg.registration.pipeline import conclude, register
 from fundusreg.registration.prepare import Prepared
 from fundusreg.registration.result import Registration, Verdict
 from fundusreg.registration.search import likeness
@@ -38,6 +38,7 @@ class Aligner:
         options: Mapping[str, Any],
     ) -> None:
         self._images, self._names, self._reference = images, names, reference
+        self._model = options["model"]
         self._link = cache(lambda i, j: register(images[i], images[j], **options))
         self._likeness = cache(lambda i, j: likeness(images[i], images[j]))
         others = set(range(len(images))) - {reference}
@@ -101,8 +102,11 @@ class Aligner:
                     break
                 other = earlier
             links = [self._results[other], self._link(other, index)]
-            result = register_chain(links, self._images[self._reference], self._images[index])
-            if result.verdict == Verdict.ACCEPT or self._results[index].estimate is None:
+            ends = self._images[self._reference], self._images[index]
+            result = conclude(register_chain(links, *ends), *ends, self._model)
+            if result.verdict == Verdict.ACCEPT or (
+                result.estimate and not self._results[index].estimate
+            ):
                 path = (index, *self._paths[other])
                 through = ", then ".join(self._names[step] for step in path[1:-1])
                 self._results[index] = replace(result, reason=f"Through {through}. {result.reason}")

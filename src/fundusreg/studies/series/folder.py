@@ -9,7 +9,7 @@ from typing import Any
 from fundusreg.errors import InputError
 from fundusreg.io.atomic import atomic_folder
 from fundusreg.io.image import ImageSource
-from fundusreg.io.records import reading_record, record_text
+from fundusreg.io.records import record_text
 from fundusreg.registration.prepare import Prepared
 from fundusreg.registration.result import Registration
 from fundusreg.report.decisions import DECISIONS
@@ -18,7 +18,15 @@ from fundusreg.studies.rows import Cells, result_cells
 from fundusreg.studies.series.align import Aligner
 from fundusreg.studies.series.pictures import Shown, page, write_flicker, write_stack
 from fundusreg.studies.series.result import Series
-from fundusreg.studies.stamps import STAMP, PairFolder, clear, is_current, key_of, stamping
+from fundusreg.studies.stamps import (
+    STAMP,
+    PairFolder,
+    clear,
+    earlier_record,
+    is_current,
+    key_of,
+    stamping,
+)
 
 _SUMMARY, _STACK, _FLICKER = "series.json", "stack.tif", "flicker.gif"
 OUTPUTS = (STAMP, _SUMMARY, _STACK, _FLICKER, REPORT)
@@ -107,10 +115,8 @@ class SeriesFolder:
 
     def _entries(self) -> dict[str, list[str]]:
         """The path of each image in the summary on the disk, all as folder names."""
-        if not (self._folder / _SUMMARY).exists():
-            return {}
-        with reading_record(self._folder / _SUMMARY, "series", _VERSION) as record:
-            return {image["folder"]: list(image["path"]) for image in record["images"]}
+        record = earlier_record(self._folder / _SUMMARY, "series", _VERSION)
+        return {image["folder"]: list(image["path"]) for image in record.get("images", ())}
 
     def _decided(
         self, earlier: Mapping[str, list[str]]
