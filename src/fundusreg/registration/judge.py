@@ -87,4 +87,4 @@ def _bound(fit, final, points) -> float:
             model=final.regression.prior,
         )
     )
-    return float(np.hypot(2 * u.mean(), miss * step))
+    return float(np.hypot(2.2 * u.mean(), 0.75 * miss * step))

@@ -60,7 +60,9 @@ class Pair:
 
         self._moving_is_smaller = small < fixed.diameter
         self._lattice = (moving if self._moving_is_smaller else fixed).field_points()
-        shared = self.overlap(start)[0]
+        shared, share = self.overlap(start)
+        self.shared_area = share * np.pi * small**2 / 4
+        """In fixed pixels."""
         low, high = (shared.min(axis=0), shared.max(axis=0)) if len(shared) else fixed.box
         baseline = guess.to_fixed(np.mean(moving.box, axis=0)) - np.mean(fixed.box, axis=0)
         half = (high - low).max() / 2 + 0.03 * small

@@ -10,7 +10,7 @@ from fundusreg.arrays import Array
 from fundusreg.geometry import Transform
 from fundusreg.geometry.regression import Prior, Regression
 from fundusreg.registration.blocks import find_peaks, invert
-from fundusreg.registration.check import CONFIRMED, Check
+from fundusreg.registration.check import CONFIRMED, PLAUSIBLE, Check
 from fundusreg.registration.describe import Describe, borders, detail, edges, vessels
 from fundusreg.registration.pair import Comparison, Pair
 from fundusreg.registration.prepare import Prepared
@@ -18,14 +18,13 @@ from fundusreg.registration.prepare import Prepared
 STIFF = (Prior("quadratic"), Prior("quadratic", shear=0.05, curve=0.015))
 SUPPLE = (*(Prior("deformable", ripple=ripple) for ripple in (0.002, 0.0004, 0.01)), *STIFF)
 _FINE = (*(Prior("deformable", ripple=ripple) for ripple in (0.003, 0.0004, 0.001, 0.015)), *STIFF)
-JUDGING = 1.41
-"""The level at which results are checked, in steps of the pair."""
 
 _FEWEST_BLOCKS = 6
 _PIXELS_A_SAMPLE = 10  # The area over which a description's noise is alike.
 _PULL = 0.008  # Correlation that a peak must gain for each squared pixel away from the fit.
 _CLEAR = 1.8  # The check's strength from which fine detail is more signal than noise.
-_WORTH_SETTLING = 5.0  # The least rough score that can still turn out to be a match.
+_ROOMY = 80**2  # Level pixels of overlap.
+_WORTH_FOLLOWING = 6.0  # The least rough score that can still turn out to be a match.
 
 
 @dataclass(frozen=True)
@@ -98,18 +97,28 @@ def fit_matches(
 def follow(
     fixed: Prepared, moving: Prepared, guess: Transform, describe: Describe = vessels
 ) -> Fit | None:
-    """Refine a guess that is up to about 3% of the field off, as far as it can be judged."""
+    """Refine a guess that is up to about 4% of the field off, as far as it can be judged."""
     pair = Pair(fixed, moving, guess)
+    # Coarse levels see through blur and noise, but leave a small overlap too few blocks.
+    roomy = pair.shared_area / (2.83 * pair.step) ** 2 > _ROOMY
+    coarseness, side = (2.83, 16) if roomy else (2, 20)
     start = guess
-    for _ in range(3):
-        comparison = pair.compare(start, 2, side=20, reach=6, most=140, describe=describe)
+    for turn in range(4):
+        comparison = pair.compare(
+            start, coarseness, side=side, reach=6, most=140, describe=describe
+        )
         fit = fit_matches(pair, comparison, STIFF, (3, 1.5, 0.8, 0.4))
-        if not fit or fit.check.score < _WORTH_SETTLING:
+        if not fit or fit.check.score < _WORTH_FOLLOWING + 1.5 * turn:
             return None
         start = fit.transform
-        if fit.moved < 2.5 or fit.check.strength > 2.5:
+        if fit.moved < 2 or fit.check.strength > 2.5:
             break
-    return settle(pair, start, describe)
+    fit = _settle(pair, start, 1.41, describe)
+    if roomy and fit and PLAUSIBLE / 2 < fit.check.score < 1.2 * CONFIRMED:
+        blurred = _settle(pair, start, 2, describe)
+        if blurred and blurred.check.score > fit.check.score:
+            return blurred
+    return fit
 
 
 def refine(fixed: Prepared, moving: Prepared, start: Transform, passes: int = 2) -> Fit | None:
@@ -124,12 +133,12 @@ def refine(fixed: Prepared, moving: Prepared, start: Transform, passes: int = 2)
     return best
 
 
-def settle(pair: Pair, start: Transform, describe: Describe = vessels) -> Fit | None:
+def _settle(pair: Pair, start: Transform, coarseness: float, describe: Describe) -> Fit | None:
     """Fit to blocks that do not overlap, in windows wide enough to tell a match from chance."""
     for _ in range(3):
-        comparison = pair.compare(start, JUDGING, side=18, reach=6, describe=describe)
+        comparison = pair.compare(start, coarseness, side=18, reach=6, describe=describe)
         fit = fit_matches(pair, comparison, SUPPLE, (1.5, 0.6, 0.2))
-        if not fit or fit.moved < 2 or fit.check.score < _WORTH_SETTLING:
+        if not fit or fit.moved < 2 or fit.check.score < PLAUSIBLE:
             break
         start = fit.transform
     return fit
@@ -143,7 +152,8 @@ def polish(fit: Fit) -> Fit:
         comparison = pair.compare(start, 0.71, side=18, reach=3, describe=detail)
         priors, scales, emphasis, tolerance = _FINE, (1.5, 0.5, 0.15, 0.15), 0.2, 40
     else:
-        comparison = pair.compare(start, JUDGING, side=20, reach=3, most=250, describe=describe)
+        coarseness = fit.comparison.step / pair.step
+        comparison = pair.compare(start, coarseness, side=20, reach=3, most=250, describe=describe)
         priors, scales, emphasis, tolerance = SUPPLE, (1, 0.4, 0.15), 1.5, 8
     if len(comparison.points) < _FEWEST_BLOCKS:
         return fit

@@ -1,44 +1,46 @@
 """The search: correlate thumbnails over all shifts, for a grid of rotations and scales."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from fundusreg.arrays import Array
 from fundusreg.geometry import Linear
-from fundusreg.geometry.transform import apply_matrix, homogeneous
 from fundusreg.parallel import both
-from fundusreg.registration.describe import vessels
-from fundusreg.registration.prepare import Prepared
+from fundusreg.registration.prepare import Level, Prepared
+from fundusreg.registration.thumbnail import Thumbnail
 
 _CELLS = 48  # Across the smaller field. Half a step of the grid then moves its rim under a cell.
 _SCALE_STEP = 1.07
+_SCALES = range(-15, 16)  # Fields that differ up to 2.75 times.
 _ANGLE_STEP = np.radians(4)
-_SCALES = 15  # Steps either way: fields that differ up to 2.75 times.
 _BUNCH = 9  # Neighbouring rotations that share one map of the overlap.
+_HALF_TURN = 5  # In bunches. Beyond it, a template is an earlier one read backwards.
 _LEAST_OVERLAP = 0.08
+_FFT_SIZES = (80, 96, 128, 160, 192, 256, 384, 512, 1024, 4096)
 
 
-@dataclass(frozen=True)
-class Thumbnail:
-    """An image's description on a coarse, square grid of cells."""
-
-    field: Array
-    mask: Array
-    to_cells: Array
-    """The 3×3 matrix from original pixels to cells."""
-
-
-@dataclass(frozen=True)
-class Hit:
-    """One peak of the search."""
+class Hit(NamedTuple):
+    """One peak: where a turned thumbnail of the smaller field lies on one of the larger."""
 
     score: float
-    matrix: Array
-    """2×3, from fixed to moving pixels."""
+    scene: Thumbnail
+    template: Thumbnail
+    centre: tuple[float, float]
+    """The template's centre, in the scene's cells."""
+    sign: int
+    """-1 if the template is turned by a further half turn."""
+    scene_is_fixed: bool
+
+    def matrix(self) -> Array:
+        """2×3, from fixed to moving pixels."""
+        (x, y), sign = self.centre, self.sign
+        placed = np.array([[sign, 0, x], [0, sign, y], [0, 0, 1]]) @ self.template.to_cells
+        ends = (placed, self.scene.to_cells)
+        return np.linalg.solve(*(ends if self.scene_is_fixed else ends[::-1]))[:2]
 
 
 class Search:
@@ -46,143 +48,132 @@ class Search:
 
     def __init__(self, fixed: Prepared, moving: Prepared) -> None:
         self.fixed, self.moving = fixed, moving
-        self._offered: list[Array] = []
-        self._probes = fixed.field_points(12)
-        self._done: set[tuple[int, int]] = set()
         self.hits: list[Hit] = []
-        self._templates = cache(self._turned_templates)
+        """All peaks so far, the best first."""
+        self._probes = fixed.field_points(12)
+        self._offered: list[Array] = []
+        self._done: set[tuple[int, int]] = set()
+        self._thumbnail = cache(Thumbnail.of)
 
     def near(self) -> list[Linear]:
         """Upright images with fields of equal size, or of the sizes that their files give."""
         steps = {0}
-        if self.fixed.spacing_mm and self.moving.spacing_mm:
-            a, b = (
-                i.diameter * np.sqrt(np.prod(i.spacing_mm or 1)) for i in (self.fixed, self.moving)
-            )
-            known = round(np.log(a / b) / np.log(_SCALE_STEP))
-            steps |= {step for step in (known - 1, known, known + 1) if abs(step) <= _SCALES}
+        if (a := self.fixed.spacing_mm) and (b := self.moving.spacing_mm):
+            ratio = self.fixed.diameter / self.moving.diameter * np.sqrt(np.prod(a) / np.prod(b))
+            known = round(np.log(ratio) / np.log(_SCALE_STEP))
+            steps |= {known - 1, known, known + 1} & set(_SCALES)
         return self._best(sorted(steps), [0], count=1)
 
     def upright(self) -> list[Linear]:
         """Any ratio of the fields, and rotations up to 18°."""
-        return self._best(range(-_SCALES, _SCALES + 1), [0], count=5)
+        return self._best(_SCALES, [0], count=4)
 
     def anywhere(self) -> list[Linear]:
         """Any ratio of the fields, and any rotation."""
-        return self._best(range(-_SCALES, _SCALES + 1), range(10), count=6)
+        return self._best(_SCALES, range(2 * _HALF_TURN), count=6)
 
     def _best(self, steps: Iterable[int], bunches: Iterable[int], count: int) -> list[Linear]:
         """The best poses so far that are unlike one another, and unlike those offered before."""
-        jobs = [(s, [b for b in bunches if (s, b) not in self._done]) for s in steps]
-        jobs = [job for job in jobs if job[1]]
-        self._done |= {(step, bunch) for step, left in jobs for bunch in left}
-        for hits in both(
-            lambda: [hit for job in jobs if job[0] >= 0 for hit in self._scan(*job)],
-            lambda: [hit for job in jobs if job[0] < 0 for hit in self._scan(*job)],
-        ):
+        jobs = sorted({(step, bunch) for step in steps for bunch in bunches} - self._done)
+        self._done.update(jobs)
+        wider = partial(self._scan, [job for job in jobs if job[0] >= 0])
+        narrower = partial(self._scan, [job for job in jobs if job[0] < 0])
+        for hits in both(wider, narrower) if jobs and jobs[0][0] < 0 else [wider()]:
             self.hits += hits
         self.hits.sort(key=lambda hit: -hit.score)
         chosen: list[Linear] = []
         for hit in self.hits:
-            landed = apply_matrix(hit.matrix, self._probes)
+            guess = Linear(hit.matrix(), fixed_size=self.fixed.size, moving_size=self.moving.size)
+            landed = guess.to_moving(self._probes)
             shared = self.moving.shows(landed)
-            if shared.any() and not any(
-                np.linalg.norm((landed - other)[shared], axis=1).mean()
-                < 0.03 * self.moving.diameter
-                for other in self._offered
-            ):
+            gaps = (np.hypot(*(landed - other)[shared].T).mean() for other in self._offered)
+            if shared.any() and all(gap > 0.03 * self.moving.diameter for gap in gaps):
                 self._offered.append(landed)
-                chosen.append(
-                    Linear(hit.matrix, fixed_size=self.fixed.size, moving_size=self.moving.size)
-                )
+                chosen.append(guess)
                 if len(chosen) == count:
                     break
         return chosen
 
-    def _scan(self, step: int, bunches: list[int]) -> Iterator[Hit]:
-        """Try the fixed field at `_SCALE_STEP ** step` times the width of the moving one."""
-        larger, smaller = (self.fixed, self.moving) if step >= 0 else (self.moving, self.fixed)
-        ratio = _SCALE_STEP ** abs(step)
-        scene = _thumbnail(larger, _CELLS * ratio, 256 * ratio**0.35)
-        # Shifts wrap round only where the two barely touch.
-        size = 16 * int(np.ceil((len(scene.mask) + 0.75 * _CELLS) / 16))
-        spectra = _spectra(scene.field, size)
-        (coverage,) = _spectra(scene.mask[..., None], size)
-        for bunch in bunches:
-            mask, area, templates = self._templates(smaller, bunch, size)
-            overlap = _correlation([coverage], [mask])
-            weight = (overlap > _LEAST_OVERLAP * area) / np.sqrt(np.abs(overlap) + 0.05 * area)
-            weight = weight.astype(np.float32)
-            for template, to_cells in templates:
-                _, score, _, at = cv2.minMaxLoc(_correlation(spectra, template) * weight)
-                # The template's centre lies at `at`, or one period before it.
-                shift = np.array(at, float)
-                shift -= size * (shift > (len(scene.mask) + size) / 2)
-                matrix = np.linalg.solve(
-                    to_cells, homogeneous(np.c_[np.eye(2), -shift]) @ scene.to_cells
-                )
-                yield Hit(score, (matrix if step >= 0 else np.linalg.inv(matrix))[:2])
-
-    def _turned_templates(
-        self, image: Prepared, bunch: int, size: int
-    ) -> tuple[Array, float, list[tuple[list[Array], Array]]]:
-        """The mean mask's spectrum and area, and the spectra and matrix of each rotation."""
-        thumbnail = _thumbnail(image, _CELLS, 256 / max(size / _CELLS - 0.9, 1) ** 0.65)
-        middle = (len(thumbnail.mask) - 1) / 2
-        stack = np.dstack([thumbnail.field, thumbnail.mask])
-        masks = np.zeros((size, size, 1), np.float32)
-        templates = []
-        for angle in (np.arange(_BUNCH) - _BUNCH // 2 + bunch * _BUNCH) * _ANGLE_STEP:
-            turn = _rotation(angle)
-            about_middle = np.c_[turn, -turn @ (middle, middle)]
-            centred = about_middle + [[0, 0, size // 2], [0, 0, size // 2]]
-            turned = np.roll(cv2.warpAffine(stack, centred, (size, size)), size // 2, (0, 1))
-            masks += turned[..., 2:] / _BUNCH
-            field = cv2.transform(turned, np.c_[_rotation(2 * angle), [0, 0]])
-            templates.append(
-                (_spectra(field, size), homogeneous(about_middle) @ thumbnail.to_cells)
+    def _scan(self, jobs: list[tuple[int, int]]) -> list[Hit]:
+        """Try (step, bunch): the fixed field `_SCALE_STEP ** step` times as wide as the moving."""
+        hits: list[Hit] = []
+        templates, spectra = cache(self._templates), cache(self._scene_spectra)
+        for step, bunch in jobs:
+            larger, smaller = (self.fixed, self.moving) if step >= 0 else (self.moving, self.fixed)
+            ratio = _SCALE_STEP ** abs(step)
+            # Both are described at about one scale on the retina, between their natural ones.
+            scene_level = larger.level(larger.diameter / (256 * ratio**0.35))
+            level = smaller.level(smaller.diameter / 256 * ratio**0.65)
+            scene = self._thumbnail(larger, scene_level, _CELLS * ratio)
+            # Shifts wrap round only where the two barely touch.
+            side = len(self._thumbnail(smaller, level, _CELLS).energy)
+            size = next(
+                n for n in _FFT_SIZES if n >= max(len(scene.energy) + 0.7 * side, 1.3 * side)
             )
-        return _spectra(masks, size)[0], float(thumbnail.mask.sum()), templates
+            turned = templates(smaller, level, bunch % _HALF_TURN, size)
+            hits += _peaks(scene, spectra(scene, size), *turned, bunch < _HALF_TURN, step >= 0)
+        return hits
+
+    @staticmethod
+    def _scene_spectra(scene: Thumbnail, size: int) -> list[Array]:
+        return _spectra([*cv2.split(scene.field), scene.energy], size)
+
+    def _templates(
+        self, image: Prepared, level: Level, bunch: int, size: int
+    ) -> tuple[list[tuple[Thumbnail, list[Array]]], list[Array]]:
+        """A bunch of rotations with their spectra, and the spectrum of their mean energy."""
+        upright = self._thumbnail(image, level, _CELLS)
+        side = round(1.25 * len(upright.energy))
+        angles = (np.arange(_BUNCH) - _BUNCH // 2 + bunch * _BUNCH) * _ANGLE_STEP
+        turned = [upright.turned(angle, side) for angle in angles]
+        energy = np.mean([one.energy for one in turned], axis=0)
+        return [(one, _spectra(cv2.split(one.field), size)) for one in turned], _spectra(
+            [energy], size
+        )
 
 
 def likeness(fixed: Prepared, moving: Prepared) -> float:
     """A quick score that is higher for pairs that are likelier to register."""
     search = Search(fixed, moving)
     search.near()
-    return max(hit.score for hit in search.hits)
+    return search.hits[0].score
 
 
-def _rotation(angle: float) -> Array:
-    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+def _peaks(
+    scene: Thumbnail,
+    spectra: list[Array],
+    templates: list[tuple[Thumbnail, list[Array]]],
+    energy: list[Array],
+    forwards: bool,
+    scene_is_fixed: bool,
+) -> Iterator[Hit]:
+    """The best shift of each template, scored against what chance gives for that overlap."""
+    size, area = len(energy[0]), float(energy[0][0, 0])
+    overlap = _correlation(spectra[2:], energy, forwards) / size**2
+    weight = (overlap > _LEAST_OVERLAP * area) / np.sqrt(np.abs(overlap) + 0.05 * area + 1e-9)
+    sign = 1 if forwards else -1
+    offset = sign * (len(templates[0][0].energy) - 1) / 2 - (len(scene.energy) - 1) / 2
+    for template, planes in templates:
+        scores = _correlation(spectra[:2], planes, forwards)
+        scores *= weight
+        y, x = divmod(int(scores.argmax()), size)
+        centre_x, centre_y = ((at + offset + size / 2) % size - size / 2 for at in (x, y))
+        score = float(scores[y, x]) / size**2
+        yield Hit(score, scene, template, (centre_x, centre_y), sign, scene_is_fixed)
 
 
-def _thumbnail(image: Prepared, cells: float, across: float) -> Thumbnail:
-    """The description with `cells` across the field, at zero local mean and unit variance."""
-    level = image.level(image.diameter / across)
-    zoom = cells * level.step / image.diameter
-    zooms = zoom * np.array([image.aspect, 1 / image.aspect])
-    low, high = (level.from_image(corner) for corner in image.box)
-    side = int(np.ceil(((high - low) * zooms).max()))
-    matrix = np.c_[np.diag(zooms), (side - 1) / 2 - zooms * (low + high) / 2]
-    stack = cv2.merge([level.described(vessels), level.inside.astype(np.float32)])
-    stack = cv2.warpAffine(cv2.GaussianBlur(stack, (0, 0), 0.55 / zoom), matrix, (side, side))
-    mask = stack[..., 2].copy()
-    around = cv2.GaussianBlur(stack, (0, 0), 3, borderType=cv2.BORDER_CONSTANT)
-    field = stack[..., :2] - mask[..., None] * around[..., :2] / (around[..., 2:] + 1e-3)
-    field /= np.sqrt(np.square(field).sum() / (mask.sum() + 1) + 1e-12)
-    mask = 0.3 * mask + 0.7 * cv2.GaussianBlur(np.square(field).sum(axis=2), (0, 0), 1)
-    to_level = np.c_[np.eye(2) / level.step, level.from_image(np.zeros(2))]
-    return Thumbnail(field, mask, homogeneous(matrix) @ homogeneous(to_level))
+def _spectra(planes: Iterable[Array], size: int) -> list[Array]:
+    spectra = []
+    for plane in planes:
+        padded = np.zeros((size, size), np.float32)
+        padded[: len(plane), : len(plane)] = plane
+        spectra.append(cv2.dft(padded))
+    return spectra
 
 
-def _spectra(field: Array, size: int) -> list[Array]:
-    padded = np.zeros((field.shape[2], size, size), np.float32)
-    padded[:, : field.shape[0], : field.shape[1]] = field.transpose(2, 0, 1)
-    return [cv2.dft(plane) for plane in padded]
-
-
-def _correlation(scene: list[Array], template: list[Array]) -> Array:
-    product = cv2.mulSpectrums(scene[0], template[0], 0, conjB=True)
+def _correlation(scene: list[Array], template: list[Array], forwards: bool) -> Array:
+    """The unscaled correlation or, for a template read backwards, the convolution."""
+    product = cv2.mulSpectrums(scene[0], template[0], 0, conjB=forwards)
     for a, b in zip(scene[1:], template[1:], strict=True):
-        product += cv2.mulSpectrums(a, b, 0, conjB=True)
-    return cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)
+        product += cv2.mulSpectrums(a, b, 0, conjB=forwards)
+    return cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT)
