@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from os import PathLike
 
+import numpy as np
+
 from fundusreg.geometry import Transform
 from fundusreg.parallel import both
 from fundusreg.registration.check import CONFIRMED, PLAUSIBLE
@@ -17,6 +19,7 @@ from fundusreg.registration.search import Search
 SMALLEST_FIELD = 96
 """The narrowest field, in pixels, that holds enough blocks to be judged."""
 
+_LONGEST_FIELD = 2.2  # In diameters. The search's cost grows with its square.
 _CERTAIN = 14.0  # A score at which no other guess needs trying.
 _FAINT = 0.016  # A clarity under which an image may be a late frame.
 _SUPPORTED = 8.0  # A cue's score that the discs of different eyes seldom reach.
@@ -56,6 +59,9 @@ def register_auto(
     for name, image in ("fixed", fixed), ("moving", moving):
         if image.diameter < SMALLEST_FIELD:
             reason = f"The {name} image shows too little: its field is under {SMALLEST_FIELD} px."
+            return Registration(Verdict.REJECT, reason)
+        if np.ptp(image.box, axis=0).max() > _LONGEST_FIELD * image.diameter:
+            reason = f"The {name} image is a strip, over six times as long as it is wide."
             return Registration(Verdict.REJECT, reason)
         if not image.clarity:
             return Registration(Verdict.REJECT, f"The {name} image is blank, or wholly ignored.")

@@ -14,7 +14,7 @@ from fundusreg.registration.describe import edges, patches, vessels
 from fundusreg.registration.pair import Pair
 from fundusreg.registration.prepare import Level
 
-Q = dict(k=2, n=500, kb=1.41, ke=2)
+_POINTS = 750
 _POSES_AT_ONCE = 64
 
 
@@ -50,23 +50,15 @@ class Cues:
             step = coarseness * pair.step
             return pair.fixed.level(step), pair.moving.level(step * pair.zoom)
 
-        fixed, moving = levels(Q["k"])
+        fixed, moving = levels(2)
         ours, theirs = _lines(fixed), _lines(moving)
-        self._forward = [_cue(fixed, lines, moving, theirs) for lines in ours]
         self._backward = [_cue(moving, lines, fixed, ours) for lines in theirs]
-        fixed, moving = levels(Q["ke"])
-        self._forward.append(
-            _cue(
-                fixed,
-                _centred(fixed, fixed.described(edges)),
-                moving,
-                [_centred(moving, moving.described(edges))],
-            )
-        )
-        fixed, moving = levels(Q["kb"])
-        self._forward.append(
-            _cue(fixed, fixed.described(patches), moving, [moving.described(patches)])
-        )
+        self._forward = [_cue(fixed, lines, moving, theirs) for lines in ours]
+        outlines = [_centred(level, level.described(edges)) for level in (fixed, moving)]
+        self._forward.append(_cue(fixed, outlines[0], moving, outlines[1:]))
+        fixed, moving = levels(1.41)
+        shades = [level.described(patches) for level in (fixed, moving)]
+        self._forward.append(_cue(fixed, shades[0], moving, shades[1:]))
 
     def scores(self, poses: Array) -> Array:
         """The (K, 7) scores of (K, 3, 3) fixed-to-moving matrices.
@@ -95,7 +87,7 @@ def _cue(level: Level, field: Array, other: Level, targets: list[Array]) -> Cue:
     """The most marked points of `field`, with one score for each of the other level's maps."""
     marks = np.square(field).sum(axis=2)
     marks[::2, ::2] = marks[1::2, 1::2] = 0  # Neighbours say the same.
-    count = min(Q["n"], marks.size - 1)
+    count = min(_POINTS, marks.size - 1)
     y, x = np.divmod(np.sort(np.argpartition(-marks, count, axis=None)[:count]), marks.shape[1])
     points = np.r_[level.to_image(np.stack([x, y])), np.ones((1, count))].astype(np.float32)
     weights = np.einsum("nc,ts->ntcs", field[y, x], np.eye(len(targets), dtype=np.float32))

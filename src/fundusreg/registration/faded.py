@@ -17,18 +17,14 @@ from fundusreg.registration.outline import Outline
 from fundusreg.registration.pair import Pair
 from fundusreg.registration.prepare import Prepared
 
-Q = dict(
-    kappa=0.5,
-    z0=1.0,
-    so=0.06,
-    dof=4,
-    draws=5000,
-    walkers=150,
-    steps=18,
-    sh=0.012,
-    cap=99,
-    w=(1, 1, 1, 1, 1, 1, 1),
-)
+# A pose is a shift in disc radii (x, y), a rotation, a log scale, a stretch and a shear.
+_PRIOR = (0.6, 0.6, 0.1, 0.2, 0.012, 0.012)
+_CHANCE = (0.8, 0.8, 0.2, 0.1, 0, 0)  # Poses this scattered match by chance alone.
+_FIRST_DRAWS = (0.08, 0.08, 0.1, 0.07, 0, 0)
+_JITTER = (0.03, 0.03, 0.012, 0.012, 0.008, 0.008)
+_RIM_NOISE = 0.06  # How well two outlines of one disc agree, in radii.
+_DRAWS, _WALKERS, _STEPS = 4500, 150, 18
+_CURVATURE = 0.005  # What an affine transform misses of a real eye, as a share of the width.
 
 
 @dataclass(frozen=True)
@@ -37,13 +33,13 @@ class DiscEstimate:
 
     transform: Linear
     error_px: float
-    """The mean error that 90% of the posterior stays under, in fixed pixels."""
+    """A bound on the mean error, in fixed pixels, if the two images are of one eye."""
     support: float
     """The best cue's score, in standard deviations of poses drawn at random."""
 
 
 class Posterior:
-    """Poses as (K, 6): shift in disc radii (2), rotation, log scale, stretch and shear."""
+    """How likely (K, 6) poses are, counted from the one that lays disc on disc."""
 
     def __init__(self, fixed: Prepared, moving: Prepared, discs: tuple[Outline, Outline]) -> None:
         self.fixed, self.moving, self.discs = fixed, moving, discs
@@ -51,12 +47,11 @@ class Posterior:
         self.zoom = discs[1].radius / discs[0].radius
         self.pair = Pair(fixed, moving, self.transform(np.zeros(6)))
         self.cues = Cues(self.pair)
-        chance = self.cues.scores(
-            self.matrices(self.rng.normal(0, (0.8, 0.8, 0.2, 0.1, 0, 0), (300, 6)))
-        )
+        chance = self.cues.scores(self.matrices(self.rng.normal(0, _CHANCE, (300, 6))))
         self._chance = chance.mean(axis=0), chance.std(axis=0) + 1e-9
 
     def matrices(self, poses: Array) -> Array:
+        """The (K, 3, 3) fixed-to-moving matrices of poses."""
         x, y, angle, scale, stretch, shear = poses.T
         cos, sin = np.cos(angle), np.sin(angle)
         linear = np.stack([cos + stretch, shear - sin, shear + sin, cos - stretch], axis=1)
@@ -75,6 +70,7 @@ class Posterior:
         return Linear(matrix, fixed_size=self.fixed.size, moving_size=self.moving.size)
 
     def standings(self, matrices: Array) -> Array:
+        """The cues' scores, in standard deviations above chance."""
         mean, deviation = self._chance
         return (self.cues.scores(matrices) - mean) / deviation
 
@@ -88,29 +84,25 @@ class Posterior:
         fixed, moving = self.discs
         gaps = moving.gaps(fixed.points @ matrices[:, :2, :2].mT + matrices[:, None, :2, 2])
         # Long tails, since atrophy beside the disc can mislead the network along part of the rim.
-        rim = -Q["dof"] * np.log1p((gaps / Q["so"]) ** 2).mean(axis=1)
-        prior = -0.5 * np.square(poses / (0.6, 0.6, 0.1, 0.2, Q["sh"], Q["sh"])).sum(axis=1)
-        cues = np.maximum(self.standings(matrices) - Q["z0"], 0)
-        return prior + rim + Q["kappa"] / 2 * np.square(cues) @ Q["w"]
+        rim = -4 * np.log1p((gaps / _RIM_NOISE) ** 2).mean(axis=1)
+        prior = -0.5 * np.square(poses / _PRIOR).sum(axis=1)
+        cues = np.maximum(self.standings(matrices) - 0.5, 0)
+        return prior + rim + np.square(cues).sum(axis=1) / 4  # Half weight: the cues overlap.
 
     def sample(self) -> Array:
         """Poses from the posterior: the best of many draws, then walkers that copy and jitter."""
-        rng, count = self.rng, Q["walkers"]
-        poses = rng.normal(0, (0.08, 0.08, 0.1, 0.07, 0, 0), (Q["draws"], 6))
+        rng, count = self.rng, _WALKERS
+        poses = rng.normal(0, _FIRST_DRAWS, (_DRAWS, 6))
         poses[::3, [0, 1, 3]] *= 2.5
         density = self.density(poses)
         keep = np.argsort(-density)[:count]
         poses, density = poses[keep], density[keep]
-        for step in range(Q["steps"]):
-            if step % 4 == 3:
-                order = np.argsort(-density)
-                worst, best = order[-count // 3 :], order[: count // 3]
-                if step < Q["steps"] - 6:
-                    poses[worst], density[worst] = poses[best], density[best]
+        for step in range(_STEPS):
+            if step % 4 == 3 and step < _STEPS - 6:
+                best, _, worst = np.split(np.argsort(-density), 3)
+                poses[worst], density[worst] = poses[best], density[best]
             size = rng.choice([0.25, 0.5, 1], (count, 1))
-            tried = poses + size * rng.normal(
-                0, (0.03, 0.03, 0.012, 0.012, 0.008, 0.008), (count, 6)
-            )
+            tried = poses + size * rng.normal(0, _JITTER, (count, 6))
             tried += 0.3 * size * (poses[rng.permutation(count)] - poses[rng.permutation(count)])
             there = self.density(tried)
             moves = there - density > np.log(rng.random(count))
@@ -121,6 +113,7 @@ class Posterior:
 def estimate_from_discs(
     fixed: Prepared, moving: Prepared, discs: tuple[Outline, Outline]
 ) -> DiscEstimate:
+    """The best affine transform that two discs and the faint cues round them give."""
     posterior = Posterior(fixed, moving, discs)
     poses = posterior.sample()
     transform = posterior.transform(poses.mean(axis=0))
@@ -130,4 +123,5 @@ def estimate_from_discs(
     landed = transform.to_fixed(points @ matrices[:, :2, :2].mT + matrices[:, None, :2, 2])
     errors = np.linalg.norm(landed - points, axis=2).mean(axis=1)
     support = posterior.standings(homogeneous(transform.matrix)[None]).max()
-    return DiscEstimate(transform, float(np.quantile(errors, 0.9)), float(support))
+    error_px = np.hypot(np.quantile(errors, 0.9), _CURVATURE * fixed.size[0])
+    return DiscEstimate(transform, float(error_px), float(support))

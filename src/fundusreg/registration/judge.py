@@ -6,27 +6,24 @@ import numpy as np
 
 from fundusreg.arrays import Array
 from fundusreg.geometry import Transform
-from fundusreg.geometry.regression import Prior
 from fundusreg.registration.check import CONFIRMED
 from fundusreg.registration.pair import Pair
 from fundusreg.registration.prepare import Prepared
-from fundusreg.registration.refine import Fit, polish
+from fundusreg.registration.refine import SUPPLE, Fit, polish
 from fundusreg.registration.result import Evidence, Registration, Verdict
 
 TOLERANCE = 0.01
 """The largest bound on the error that is accepted, as a share of the fixed image's width."""
 
 _WEAKEST = 0.25  # The least that a quarter of the overlap may match, compared with the rest.
-LOG = []
 
 
 def judge(fit: Fit) -> Registration:
     """Polish a plausible fit, and say how far it can be trusted."""
     check, comparison = fit.check, fit.comparison
-    final = polish(fit)
-    transform = final.transform
+    transform = polish(fit).transform
     points, overlap = fit.pair.overlap(transform)
-    error_px = _bound(fit, final, points)
+    error_px = _bound(fit, points)
     verdict = Verdict.REVIEW
     if check.score < CONFIRMED:
         reason = "Too little matches to confirm this alignment; check it by eye."
@@ -65,26 +62,15 @@ def judge_unrefined(
     return result
 
 
-def _bound(fit, final, points) -> float:
-    if not len(points):
+def _bound(fit: Fit, points: Array) -> float:
+    """A bound on the mean error over the overlap's points, in fixed pixels.
+
+    One part is how far held-out blocks miss, and the other how loosely the matches hold the
+    transform between and beyond them. The factors make it cover about 95% of known errors.
+    """
+    near = fit.check.misses < 2.5
+    if not (len(points) and near.any()):
         return float("inf")
-    check = fit.check
-    points = points[:: max(1, len(points) // 200)]
-    u = fit.regression.uncertainty(points, Prior("deformable", ripple=0.002))
-    gap = np.linalg.norm(fit.transform.to_fixed(final.transform.to_moving(points)) - points, axis=1)
-    ok = check.misses < 2.5
-    miss = np.average(check.misses[ok], weights=fit.comparison.trust[ok]) if ok.any() else 2.5
-    step = fit.comparison.step
-    LOG.append(
-        dict(
-            u=u.mean() / step,
-            gap=gap.mean() / step,
-            miss=miss,
-            step=step,
-            z=check.score,
-            st=check.strength,
-            wk=check.weakest,
-            model=final.regression.prior,
-        )
-    )
-    return float(np.hypot(2.2 * u.mean(), 0.75 * miss * step))
+    miss = np.average(fit.check.misses[near], weights=fit.comparison.trust[near])
+    slack = fit.regression.uncertainty(points[:: 1 + len(points) // 200], SUPPLE[0])
+    return float(np.hypot(2.2 * slack.mean(), 0.75 * miss * fit.comparison.step))

@@ -13,14 +13,14 @@ from fundusreg.parallel import both
 from fundusreg.registration.prepare import Level, Prepared
 from fundusreg.registration.thumbnail import Thumbnail
 
-_CELLS = 48  # Across the smaller field. Half a step of the grid then moves its rim under a cell.
+_CELLS = 64  # Across the smaller field. Half a step of the grid then moves its rim by a cell.
 _SCALE_STEP = 1.07
 _SCALES = range(-15, 16)  # Fields that differ up to 2.75 times.
 _ANGLE_STEP = np.radians(4)
 _BUNCH = 9  # Neighbouring rotations that share one map of the overlap.
 _HALF_TURN = 5  # In bunches. Beyond it, a template is an earlier one read backwards.
 _LEAST_OVERLAP = 0.08
-_FFT_SIZES = (80, 96, 128, 160, 192, 256, 384, 512, 1024, 4096)
+_FFT_SIZES = (112, 128, 160, 192, 224, 256, 384, 512, 768)
 
 
 class Hit(NamedTuple):

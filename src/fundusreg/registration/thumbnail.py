@@ -39,6 +39,10 @@ class Thumbnail:
         (x, y, mask), (mean_x, mean_y, near) = cv2.split(stack), cv2.split(around)
         share = mask / (near + 1e-3)
         x, y = x - share * mean_x, y - share * mean_y
+        # Evened out, so that two large vessels that lie alike by chance outvote no true match.
+        power = cv2.GaussianBlur(x * x + y * y, (9, 9), 1.5)
+        loudness = np.sqrt(power + 0.3 * power.sum() / (mask.sum() + 1) + 1e-12)
+        x, y = x / loudness, y / loudness
         power = x * x + y * y
         variance = power.sum() / (mask.sum() + 1) + 1e-12
         energy = 0.3 * mask + 0.7 / variance * cv2.GaussianBlur(power, (5, 5), 1)
