@@ -9,7 +9,7 @@ import psutil
 
 
 def run_command(*args):
-    """(seconds, peak MB) of the command, with its workers. Memory is sampled 20 times a second."""
+    """(seconds, peak MB) of the command, with its workers. Memory is sampled 50 times a second."""
     start, peak = time.perf_counter(), 0
     command = psutil.Popen(
         [sys.executable, "-m", "fundusreg", *map(str, args)], stdout=subprocess.DEVNULL
@@ -20,7 +20,7 @@ def run_command(*args):
             if time.perf_counter() > listed + 1:
                 family, listed = [command, *command.children()], time.perf_counter()
             peak = max(peak, sum(process.memory_info().rss for process in family))
-        time.sleep(0.05)
+        time.sleep(0.02)
     if command.returncode == 2:
         raise SystemExit("The command refused its input.")
     return time.perf_counter() - start, peak / 1e6

@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -34,12 +33,11 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for _name in _COMMANDS:
-    if find_spec(f"fundusreg.cli.{_name}"):
-        _command = getattr(import_module(f"fundusreg.cli.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name.replace("_", "-"))
-        else:
-            app.command()(_command)
+    _command = getattr(import_module(f"fundusreg.cli.{_name}"), _name)
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command()(_command)
 
 
 def main(args: list[str] | None = None) -> None:

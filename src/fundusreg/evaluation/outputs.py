@@ -61,7 +61,7 @@ def plot_success(path: Path, panels: Mapping[str, Iterable[tuple[str, Sequence[S
     thresholds = np.linspace(0, metrics.THRESHOLDS[-1], 501)
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (title, curves) in zip(row, panels.items(), strict=True):
-        labels = []
+        labels: list[str] = []
         for name, scores in curves:
             errors = [score.landmark_error_px for score in scores]
             share = 100 * metrics.success_curve(errors, thresholds)

@@ -98,7 +98,7 @@ def _thin_lines(transform: "Transform", mask: Array, origin: Array, thickness: i
     """The (2, N) fixed pixels on lines between the thin parts' neighbouring pixels."""
     brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (thickness, thickness))
     body = cv2.dilate(cv2.morphologyEx(mask, cv2.MORPH_OPEN, brush), brush)
-    thin = cv2.dilate(mask & ~body, brush, iterations=2) & mask
+    thin = cv2.dilate(mask * (body == 0), brush, iterations=2) & mask
     y, x = np.nonzero(thin)
     ends = np.rint(transform.to_fixed(np.c_[x, y] + origin)).astype(int)
     index = np.full(mask.shape, -1, np.int32)

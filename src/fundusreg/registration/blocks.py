@@ -22,14 +22,14 @@ class Peaks:
     """(N,) correlations."""
 
 
-def correlate(fixed: Array, moving: Array, corners: Array, side: int, reach: int) -> Array:
-    """The (N, 2·reach + 1, 2·reach + 1) normalised correlations of blocks, by (dy, dx).
+def correlate(
+    fixed: Array, moving: Array, corners: Array, side: int, reach: int
+) -> tuple[Array, Array]:
+    """Blocks' (N, S, S) normalised correlations by shift (dy, dx), and their (N,) contrasts.
 
     The descriptions are (H, W, C) float32, and `corners` the blocks' top-left (x, y).
     """
-    padded = cv2.copyMakeBorder(moving, *[reach] * 4, cv2.BORDER_CONSTANT).reshape(
-        moving.shape[0] + 2 * reach, -1, moving.shape[2]
-    )
+    padded = np.pad(moving, ((reach, reach), (reach, reach), (0, 0)))
     if len(corners) < 64:
         return _correlate(fixed, padded, corners, side, reach)
     first, second = np.array_split(corners, 2)
@@ -48,7 +48,9 @@ def _cut(image: Array, corners: Array, side: int) -> Array:
     ]
 
 
-def _correlate(fixed: Array, padded: Array, corners: Array, side: int, reach: int) -> Array:
+def _correlate(
+    fixed: Array, padded: Array, corners: Array, side: int, reach: int
+) -> tuple[Array, Array]:
     count, channels, shifts = len(corners), fixed.shape[2], 2 * reach + 1
     wide = side + 2 * reach
     windows = _cut(padded, corners, wide)

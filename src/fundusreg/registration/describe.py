@@ -58,10 +58,10 @@ def edges(pixels: Array, inside: Array) -> Array:
     return cv2.merge([(gx * gx - gy * gy) / energy, 2 * gx * gy / energy])
 
 
-def detail(pixels: Array, inside: Array, sigma: float = 1.2) -> Array:
+def detail(pixels: Array, inside: Array) -> Array:
     """Band-passed brightness. It is linear, so it places a vessel most precisely."""
-    fine = cv2.GaussianBlur(pixels, (0, 0), sigma)
-    fine -= cv2.blur(fine, (2 * round(3 * sigma) + 1,) * 2)
+    fine: Array = cv2.GaussianBlur(pixels, (9, 9), 1.2)
+    fine -= cv2.blur(fine, (9, 9))
     fine *= inside
     return fine[..., None]
 

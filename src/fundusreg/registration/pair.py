@@ -97,10 +97,11 @@ class Pair:
         window = self._window(transform, level, margin=reach + 4)
         corners = np.empty((0, 2), int)
         if min(level.pixels[window].shape) >= side:
-            (moving, inside), fixed = both(
+            warped, fixed = both(
                 lambda: self._warp(transform, level, window, describe),
                 lambda: level.described(describe)[window],
             )
+            moving, inside = warped
             corners = _tile(inside & level.inside[window], side, most)
         if len(corners):
             surfaces, weights = correlate(fixed, moving, corners, side, reach)

@@ -53,7 +53,7 @@ def register(
             the verdict is "reject".
     """
     check_options(method=method, model=model, weights=weights)
-    between = [] if via is None else list(via) if isinstance(via, list | tuple) else [via]
+    between = _frames(via)
     if (method != "auto") + bool(between) + (landmarks is not None) > 1:
         raise InputError("A method, via and landmarks each set the starting point: give only one.")
     if disc_scale is not None and method != "disc":
@@ -90,6 +90,14 @@ def check_options(
         raise InputError(f"The method {method!r} is affine, and gives no {model} transform.")
     if weights is not None and not Path(weights).is_dir():
         raise InputError(f"{weights}: no such folder of weights.")
+
+
+def _frames(
+    via: Sequence[ImageSource | Prepared] | ImageSource | None,
+) -> list[ImageSource | Prepared]:
+    if isinstance(via, str) or not isinstance(via, Sequence):
+        return [] if via is None else [via]
+    return list(via)
 
 
 def conclude(result: Registration, fixed: Prepared, moving: Prepared, model: str) -> Registration:

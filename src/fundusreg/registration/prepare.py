@@ -11,7 +11,7 @@ from fundusreg.arrays import Array, Size
 from fundusreg.errors import InputError
 from fundusreg.io.image import Image, ImageSource
 from fundusreg.io.read import read_mask, read_reduced
-from fundusreg.registration.describe import Describe, line_strengths
+from fundusreg.registration.describe import Describe, line_strengths, vessels
 from fundusreg.registration.field import find_field
 
 _WORKING_SIDE = 1024  # Finer detail than this adds nothing to the fit.
@@ -64,7 +64,7 @@ class Prepared:
     It holds a working copy of at most about 2,000 px, not the original pixels.
     """
 
-    def __init__(self, image: Image, step: int, size: Size, ignore: Array | None = None) -> None:
+    def __init__(self, image: Image, step: int, size: Size) -> None:
         self.size = size
         self.spacing_mm, self.laterality = image.spacing_mm, image.laterality
         x, y = image.spacing_mm or (1, 1)
@@ -82,13 +82,38 @@ class Prepared:
         factor = max(1, min(round(max(self.working.size) / _FIELD_SIDE), *self.working.size))
         small = _shrink(self.working.pixels, factor)
         self.preview = small
+        """A copy about 256 px wide."""
         self.field: Array = find_field(small)
         """Where there is retina, on a grid of `field_step` original pixels."""
         self.field_step = self.step * factor
         self.diameter = 2 * float(np.sqrt(max(self.field.sum(), 1) / np.pi)) * self.field_step
         """That of a circle with the field's area, in original pixels."""
-        self.ignore = ignore
-        self._levels = {0: self._base_level(small, ignore)}
+        self.ignore: Array | None = None
+        """1 on the working copy's pixels that stay out of the fit."""
+
+    def ignoring(self, mask: Array) -> "Prepared":
+        """The same image, less what a boolean mask of its size marks."""
+        if mask.shape[::-1] != self.size:
+            raise InputError(
+                "The mask to ignore is {}×{} px, but its image is {}×{} px.".format(
+                    *mask.shape[::-1], *self.size
+                )
+            )
+        other = Prepared(self.working, self.step, self.size)
+        other.ignore = _touched(mask.view(np.uint8), self.step, self.working.size)
+        if self.ignore is not None:
+            other.ignore = other.ignore | self.ignore
+        return other
+
+    @property
+    def clarity(self) -> float:
+        """How much of the field is lines: 0.005 for noise, and 0.02 for a clear vessel tree."""
+        return max(self._lines)
+
+    @property
+    def doubt(self) -> float:
+        """Near 1 where the vessels could as well be bright as dark."""
+        return min(self._lines) / (self.clarity or 1)
 
     @cached_property
     def box(self) -> tuple[Array, Array]:
@@ -121,13 +146,9 @@ class Prepared:
         pixels = self.working.pixels
         if self.ignore is None:
             return pixels
-        hidden = (
-            cv2.resize(self.ignore * np.float32(1), self.working.size, None, 0, 0, cv2.INTER_AREA)
-            > 0
-        )
         from scipy.ndimage import distance_transform_edt
 
-        hidden = cv2.dilate(hidden.view(np.uint8), np.ones((5, 5), np.uint8))
+        hidden = cv2.dilate(self.ignore, np.ones((5, 5), np.uint8))
         y, x = distance_transform_edt(hidden, return_distances=False, return_indices=True)
         return pixels[y, x]
 
@@ -144,26 +165,36 @@ class Prepared:
             )
         return self._levels[index]
 
-    def _base_level(self, small: Array, ignore: Array | None) -> Level:
-        grey = self.working.pixels
-        if grey.ndim == 3:  # Green shows vessels best, unless the device left it empty.
-            contrast = cv2.meanStdDev(small, mask=self.field.view(np.uint8))[1].ravel()
-            channel = 1 if contrast[1] >= 0.05 * contrast.max() else int(contrast.argmax())
-            grey, small = cv2.extractChannel(grey, channel), small[..., channel]
-        gain = np.float32(1 / (float(np.abs(small.astype(np.float32)).max()) or 1))
+    @cached_property
+    def _channel(self) -> int:
+        """Green shows vessels best, unless the device left it empty."""
+        contrast = cv2.meanStdDev(self.preview, mask=self.field.view(np.uint8))[1].ravel()
+        is_green = len(contrast) == 3 and contrast[1] >= 0.05 * contrast.max()
+        return 1 if is_green else int(contrast.argmax())
+
+    def _grey(self, pixels: Array) -> Array:
+        """One channel, scaled so that the image spans about 1."""
+        span = np.ptp(cv2.extractChannel(self.preview, self._channel))
+        return cv2.extractChannel(pixels, self._channel) * np.float32(1 / (float(span) or 1))
+
+    @cached_property
+    def _depth(self) -> Array:
+        """How far each pixel of the field's grid lies from the rim and from what is ignored."""
         usable = self.field.astype(np.uint8)
-        if ignore is not None:
-            y, x = (np.array(np.nonzero(ignore)) // self.field_step).astype(int)
-            usable[y.clip(max=usable.shape[0] - 1), x.clip(max=usable.shape[1] - 1)] = 0
-        depth = cv2.distanceTransform(np.pad(usable, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-        dark, bright = line_strengths(small.astype(np.float32) * gain, (depth > 5).view(np.uint8))
-        self.clarity = max(dark, bright)
-        """How much of the field is lines: 0.005 for noise, and 0.02 for a clear vessel tree."""
-        self.doubt = min(dark, bright) / (self.clarity or 1)
-        """Near 1 where the vessels could as well be bright as dark."""
-        if bright > dark:
-            gain = -gain
-        return Level(grey * gain, self.step, depth * self.field_step, self.field_step)
+        if self.ignore is not None:
+            usable &= 1 - _touched(self.ignore, self.field_step // self.step, usable.shape[::-1])
+        return cv2.distanceTransform(np.pad(usable, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+
+    @cached_property
+    def _lines(self) -> tuple[float, float]:
+        return line_strengths(self._grey(self.preview), (self._depth > 5).view(np.uint8))
+
+    @cached_property
+    def _levels(self) -> dict[int, Level]:
+        dark, bright = self._lines
+        grey = self._grey(self.working.pixels)
+        grey = -grey if bright > dark else grey
+        return {0: Level(grey, self.step, self._depth * self.field_step, self.field_step)}
 
 
 def prepare(
@@ -173,25 +204,21 @@ def prepare(
 
     `ignore` is a mask of the image's size. What it marks stays out of every fit and check.
     """
-    if isinstance(source, Prepared):
-        if ignore is None:
-            return source
-        image, step, size = source.working, source.step, source.size
-    else:
-        image, step, size = read_reduced(source, min_side=_WORKING_SIDE, frame=frame)
-    mask = None if ignore is None else read_mask(ignore)
-    if mask is not None and mask.shape[::-1] != size:
-        raise InputError(
-            "The mask to ignore is {}×{} px, but its image is {}×{} px.".format(
-                *mask.shape[::-1], *size
-            )
-        )
-    if mask is not None and isinstance(source, Prepared) and source.ignore is not None:
-        mask = mask | source.ignore
-    return Prepared(image, step, size, mask)
+    if not isinstance(source, Prepared):
+        source = Prepared(*read_reduced(source, min_side=_WORKING_SIDE, frame=frame))
+    image = source if ignore is None else source.ignoring(read_mask(ignore))
+    # Every pair needs these, and here the two images are still worked on side by side.
+    image.level(image.diameter / 256).described(vessels)
+    return image
 
 
 def _shrink(pixels: Array, factor: float) -> Array:
     if factor == 1 or min(pixels.shape[:2]) < factor:
         return pixels
     return cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+
+
+def _touched(mask: Array, factor: int, size: tuple[int, ...]) -> Array:
+    """A mask shrunk to `size` by a whole factor, keeping every pixel that it touches."""
+    grown = cv2.dilate(mask, np.ones((factor, factor), np.uint8), anchor=(0, 0))
+    return np.ascontiguousarray(grown[::factor, ::factor][: size[1], : size[0]])

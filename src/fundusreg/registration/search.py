@@ -107,9 +107,8 @@ class Search:
             scene = self._thumbnail(larger, scene_level, _CELLS * ratio)
             # Shifts wrap round only where the two barely touch.
             side = len(self._thumbnail(smaller, level, _CELLS).energy)
-            size = next(
-                n for n in _FFT_SIZES if n >= max(len(scene.energy) + 0.7 * side, 1.3 * side)
-            )
+            least = max(len(scene.energy) + 0.7 * side, 1.3 * side)
+            size = next(n for n in _FFT_SIZES if n >= least)
             turned = templates(smaller, level, bunch % _HALF_TURN, size)
             hits += _peaks(scene, spectra(scene, size), *turned, bunch < _HALF_TURN, step >= 0)
         return hits
@@ -173,7 +172,7 @@ def _spectra(planes: Iterable[Array], size: int) -> list[Array]:
 
 def _correlation(scene: list[Array], template: list[Array], forwards: bool) -> Array:
     """The unscaled correlation or, for a template read backwards, the convolution."""
-    product = cv2.mulSpectrums(scene[0], template[0], 0, conjB=forwards)
+    product: Array = cv2.mulSpectrums(scene[0], template[0], 0, conjB=forwards)
     for a, b in zip(scene[1:], template[1:], strict=True):
         product += cv2.mulSpectrums(a, b, 0, conjB=forwards)
     return cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT)

@@ -33,7 +33,7 @@ class Thumbnail:
         centring = np.c_[np.diag(zooms), -zooms * (low + high) / 2]
         matrix = centring * (2, 2, 1) + np.c_[np.zeros((2, 2)), [(side - 1) / 2] * 2]
         sigma = np.sqrt(max((0.55 / zoom) ** 2 - 1, 0.01)) / 2
-        stack = cv2.GaussianBlur(level.described(_halved), (2 * round(2.2 * sigma) + 1,) * 2, sigma)
+        stack = cv2.GaussianBlur(_halved(level), (2 * round(2.2 * sigma) + 1,) * 2, sigma)
         stack = cv2.warpAffine(stack, matrix, (side, side))
         around = cv2.GaussianBlur(stack, (15, 15), 3, borderType=cv2.BORDER_CONSTANT)
         (x, y, mask), (mean_x, mean_y, near) = cv2.split(stack), cv2.split(around)
@@ -61,5 +61,5 @@ class Thumbnail:
         return Thumbnail(field, energy, turn @ self.to_cells)
 
 
-def _halved(pixels: Array, inside: Array) -> Array:
-    return cv2.pyrDown(cv2.merge([vessels(pixels, inside), inside.astype(np.float32)]))
+def _halved(level: Level) -> Array:
+    return cv2.pyrDown(cv2.merge([level.described(vessels), level.inside.astype(np.float32)]))
