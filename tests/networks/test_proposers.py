@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fundusreg.errors import InputError
+from fundusreg.geometry import fit_points
 from fundusreg.geometry.transform import apply_matrix
 from fundusreg.networks import disc, inputs, keypoint, model
 from fundusreg.simulation.drawing import draw_pair
@@ -26,9 +27,12 @@ def test_the_identity_lays_frame_on_frame(first, second):
 
 
 @pytest.mark.parametrize("options", [{}, {"shift": 0.3, "rotation": 10}, {"moving_size": 700}])
-def test_keypoint_recovers_a_drawn_pair(options):
+def test_keypoint_is_within_a_pixel_of_the_best_affine_fit(options):
     pair = draw_pair(0, **options)
-    assert error(keypoint.propose(pair.fixed, pair.moving), pair) < 3
+    found = keypoint.propose(pair.fixed, pair.moving)
+    sizes = {"fixed_size": found.fixed_size, "moving_size": found.moving_size}
+    best = fit_points(pair.fixed_points, pair.moving_points, model="affine", **sizes)
+    assert error(found, pair) < error(best, pair) + 1
 
 
 def test_disc_recovers_a_drawn_pair():

@@ -42,7 +42,8 @@ def test_pytorch_and_opencv_resample_alike():
 def test_the_true_parameters_lay_disc_on_disc(staged, table):
     settings, rng = settings_for(Network.DISC_FINE, staged=staged), np.random.default_rng(0)
     pairs = [
-        aligning.DiscPair.of(load_pair(row, discs=True, size=256), 256) for row in read_pairs(table)
+        aligning.DiscPair.of(load_pair(row, discs=True, size=256), settings)
+        for row in read_pairs(table)
     ]
     assert aligning.usual_scale(pairs) == pytest.approx([1, 1], abs=0.06)
     batch = stacked([aligning.disc_example(one, np.ones(2), settings, rng) for one in pairs], "cpu")

@@ -132,11 +132,23 @@ def test_a_missing_extra_is_named(singles, tmp_path, run, monkeypatch):
     assert (status, "'train' extra" in err) == (2, True)
 
 
+def test_a_landmark_just_past_the_frame_is_kept(table, tmp_path):
+    copy = shutil.copytree(table.parent, tmp_path / "pairs")
+    (copy / "0002-points.csv").write_text("1 1 2 2\n50 9 52 9\n9 262 9 250")
+    assert len(load_data([copy], tiny(Network.DISC_FINE)).pairs) == 8
+
+
+@pytest.fixture
+def no_curves(monkeypatch):
+    monkeypatch.setattr("fundusreg.training.train.write_loss_curve", lambda *_: None)
+
+
 def read_scores(path):
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
 
 
+@pytest.mark.usefixtures("no_curves")
 def test_luos_experiment_scores_each_pair_once_with_its_eye_held_out(table, tmp_path, run):
     options = ("--folds", 2, "--unet-steps", 1, "--unet-recipe", "compact", "--subgroup", "lesion")
     status, out, _ = run("experiment", "disc", table, "-o", tmp_path, *options, *TINY[:6])
@@ -150,8 +162,11 @@ def test_luos_experiment_scores_each_pair_once_with_its_eye_held_out(table, tmp_
     assert (tmp_path / "boxplots.png").exists()
 
 
-def test_pengs_experiment_scores_only_held_out_pairs(singles, tmp_path, run):
-    status, out, _ = run("experiment", "keypoint", singles, "-o", tmp_path, "--pairs", 8, *TINY[:6])
+@pytest.mark.parametrize("recipe", Recipe)
+@pytest.mark.usefixtures("no_curves")
+def test_pengs_experiment_scores_only_held_out_pairs(recipe, singles, tmp_path, run):
+    options = ("--pairs", 8, "--recipe", recipe, *TINY[:6])
+    status, out, _ = run("experiment", "keypoint", singles, "-o", tmp_path, *options)
     assert status == 0
     assert out.strip() == (tmp_path / "tables.md").read_text(encoding="utf-8").strip()
     scores = read_scores(tmp_path / "scores.csv")

@@ -61,6 +61,9 @@ def keypoint(
     data: Data,
     output: Output,
     pairs: Pairs = 492,
+    recipe: Annotated[
+        Recipe, Option(help="The paper's networks, or the compact ones.")
+    ] = Recipe.PAPER,
     size: Size = None,
     width: Width = None,
     steps: Steps = None,
@@ -73,6 +76,7 @@ def keypoint(
     """Peng et al. 2021. Run it again to resume after an interruption."""
     rigid = settings_for(
         Network.KEYPOINT_RIGID,
+        recipe,
         size=size,
         width=width,
         steps=steps,

@@ -28,8 +28,10 @@ class Side(NamedTuple):
     disc: Array
 
     @classmethod
-    def of(cls, pixels: Array, disc: Array, size: int) -> "Side":
-        """Grey, resized to `size` × `size` whatever its shape."""
+    def of(cls, pixels: Array, disc: Array, size: int, *, green: bool = False) -> "Side":
+        """Grey, or the `green` channel, resized to `size` × `size` whatever its shape."""
+        if green and pixels.ndim == 3:
+            pixels = pixels[..., 1]
         image, mask = (
             inputs.resized(inputs.reduced(one, 4 * size), (size, size)) for one in (pixels, disc)
         )
@@ -55,7 +57,8 @@ def propose(
     for pixels in (fixed_pixels, moving_pixels):
         if (disc := find_disc(pixels, weights=weights)) is None:
             return None
-        sides.append(Side.of(inputs.picture(pixels, 4 * model.size), disc.mask, model.size))
+        image = inputs.picture(pixels, 4 * model.size)
+        sides.append(Side.of(image, disc.mask, model.size, green=model.channels == 4))
     fixed, moving = sides
     sizes = inputs.size_of(fixed_pixels), inputs.size_of(moving_pixels)
     if scale is None:

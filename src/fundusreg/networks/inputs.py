@@ -49,15 +49,15 @@ def grey(image: Array) -> Array:
 
 
 def is_coloured(image: Array) -> bool:
-    """Whether the hue varies over an image, as it does not in a grey or a tinted one."""
+    """Whether an image is as red as a fundus or varies in hue, unlike a grey or a tinted one."""
     if image.ndim == 2:
         return False
     pixels = reduced(image, 48).reshape(-1, 3)
     lit = pixels[pixels.max(axis=1) > 0.1]
     if not lit.size:
         return False
-    low, high = np.percentile(lit / lit.max(axis=1, keepdims=True), [5, 95], axis=0)
-    return bool((high - low).max() > _HUE_SPREAD)
+    low, usual, high = np.percentile(lit / lit.max(axis=1, keepdims=True), [5, 50, 95], axis=0)
+    return bool((high - low).max() > _HUE_SPREAD or usual[1] < 0.7 * usual[0])
 
 
 def field_of(image: Array) -> Array:

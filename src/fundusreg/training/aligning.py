@@ -32,12 +32,13 @@ class DiscPair(NamedTuple):
     shape_scale: Array
 
     @classmethod
-    def of(cls, pair: LabelledPair, size: int) -> "DiscPair":
+    def of(cls, pair: LabelledPair, settings: Settings) -> "DiscPair":
         """The true matrix is fitted to all of the pair's landmarks."""
         assert pair.fixed_disc is not None and pair.moving_disc is not None
+        size, green = settings.size, settings.recipe is Recipe.COMPACT
         return cls(
-            disc.Side.of(pair.fixed, pair.fixed_disc, size),
-            disc.Side.of(pair.moving, pair.moving_disc, size),
+            disc.Side.of(pair.fixed, pair.fixed_disc, size, green=green),
+            disc.Side.of(pair.moving, pair.moving_disc, size, green=green),
             _fitted(pair.fixed_points, pair.moving_points, "affine"),
             disc.shape_scale(inputs.size_of(pair.fixed), inputs.size_of(pair.moving)),
         )
@@ -71,18 +72,23 @@ def usual_scale(pairs: list[DiscPair]) -> Array:
 
 
 def disc_example(pair: DiscPair, scale: Array, settings: Settings, rng: Generator) -> Example:
-    """The pair after the coarse stage and Luo's augmentation.
+    """The pair after the coarse stage and augmentation.
 
     The paper's form aligns the true discs. The compact form is also shown the discs, so it gets
     them with faults like a segmenter's.
     """
     fixed, moving, compact = pair.fixed, pair.moving, settings.recipe is Recipe.COMPACT
     if compact:
-        fixed, moving = _misjudged(fixed, 0.015, rng), _misjudged(moving, 0.04, rng)
+        # The second spread is that of the colour network's outlines on myopic training eyes.
+        fixed, moving = _misjudged(fixed, 0.02, rng), _misjudged(moving, 0.048, rng)
     start = np.eye(3)
     if settings.staged:
         start = disc.coarse(fixed.disc, moving.disc, pair.shape_scale * scale)
-    start = start @ pose(rng.uniform(-5, 5), 1 / rng.uniform(0.9, 1.2), rng.uniform(-6, 6, 2) / 128)
+    if compact:  # centred on no change, or a network applied several times would drift
+        start = start @ _jolt(rng, 0.008, 8, 0.12)
+    else:
+        shift = rng.uniform(-6, 6, 2) / 128
+        start = start @ pose(rng.uniform(-5, 5), 1 / rng.uniform(0.9, 1.2), shift)
     size = (settings.size, settings.size)
     return {
         "pair": disc.fine_input(fixed, moving, start, 4 if compact else 2),
@@ -121,10 +127,10 @@ def keypoint_example(
 
 
 def alignment_loss(settings: Settings) -> Callable[[nn.Module, Batch], Tensor]:
-    """The loss that the settings name, to which a matcher adds its matching loss."""
+    """The loss that the settings name, with a matcher's matching loss wherever labels are used."""
 
     def loss(model: nn.Module, batch: Batch) -> Tensor:
-        if isinstance(model, RigidMatcher):
+        if isinstance(model, RigidMatcher) and settings.loss == "keypoint":
             return model.taught(batch["pair"], batch["truth"])
         if not isinstance(model, AffineMatcher):
             return _named_loss(settings, model(batch["pair"]), batch)
@@ -166,9 +172,9 @@ def _misjudged(side: disc.Side, spread: float, rng: Generator) -> disc.Side:
     centre = inputs.centroid(side.disc)
     if centre is None:
         return side
-    spread *= rng.lognormal(0, 0.6)
+    spread *= rng.lognormal(0, 0.4)
     fault = np.eye(3)
-    fault[:2, :2] += rng.normal(0, spread, (2, 2)) * [[1, 0.4], [0.4, 1]]
+    fault[:2, :2] += rng.normal(0, spread, (2, 2))
     fault[:2, 2] = (
         centre - fault[:2, :2] @ centre + rng.normal(0, spread, 2) * side.disc.mean() ** 0.5
     )

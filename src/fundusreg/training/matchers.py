@@ -2,7 +2,7 @@
 
 Each image becomes a grid of descriptors, one for every 8×8 pixels. Their correlations give each
 fixed cell a distribution over the moving cells, and the matrix is fitted to those matches. Only
-the descriptors and their weights are learnt, which takes minutes where a regressor takes days.
+the descriptors and their weights are learnt, which takes minutes where a regressor takes far longer.
 """
 
 import torch
@@ -21,11 +21,12 @@ _VOTERS = 320
 class _Encoder(nn.Module):
     """Images, perhaps with their discs, to unit descriptors, a weight, and where the field is."""
 
-    def __init__(self, channels: int, width: int) -> None:
+    def __init__(self, width: int, *, multimodal: bool) -> None:
         super().__init__()
+        self.multimodal = multimodal
         self.layers = nn.Sequential(
-            convolution(channels, width, stride=2),
-            convolution(width, 2 * width, stride=2),
+            convolution(4, 2 * width) if multimodal else convolution(1, width, stride=2),
+            convolution(2 * width if multimodal else width, 2 * width, stride=2),
             convolution(2 * width, 4 * width, stride=2),
             convolution(4 * width, 4 * width),
             convolution(4 * width, 4 * width, dilation=2),
@@ -39,10 +40,28 @@ class _Encoder(nn.Module):
         share = _local_mean(inside) + 1e-3
         detail = (image - _local_mean(image * inside) / share) * inside
         detail = detail / (_local_mean(detail.abs()) / share + 0.01)
-        stack = torch.cat([detail, 4 * side[:, 1:]], dim=1) if side.shape[1] > 1 else detail
-        out = self.layers(stack.contiguous(memory_format=torch.channels_last))
+        if self.multimodal:
+            disc = functional.avg_pool2d(side[:, 1:], 2)
+            detail = torch.cat([_lines(detail) * inside[..., ::2, ::2], disc], dim=1)
+        out = self.layers(detail.contiguous(memory_format=torch.channels_last))
         descriptors = functional.normalize(out[:, 1:], dim=1)
         return descriptors, out[:, 0].sigmoid(), lit[:, 0, ::2, ::2]
+
+
+def _lines(image: Tensor) -> Tensor:
+    """The direction and strength of lines and edges at half size, whether dark or bright."""
+    smooth = functional.avg_pool2d(image, 3, 1, 1)
+    padded = functional.pad(smooth, [2] * 4)
+    left, middle, right = (padded[..., k : k + image.shape[-1]] for k in (0, 2, 4))
+    above, below = middle[..., :-4, :], middle[..., 4:, :]
+    xx, yy = (left + right)[..., 2:-2, :] - 2 * smooth, above + below - 2 * smooth
+    slope = right - left
+    xy = (slope[..., 4:, :] - slope[..., :-4, :]) / 4
+    # The Hessian's anisotropy times its trace keeps its sign when the image is inverted.
+    trace = xx + yy
+    lines = torch.cat([(xx - yy) * trace, 2 * xy * trace, trace * trace], dim=1)
+    lines = functional.avg_pool2d(lines, 2)
+    return lines / (lines[:, 2:] + 2 * _local_mean(lines[:, 2:]) + 1e-3)
 
 
 def _local_mean(image: Tensor) -> Tensor:
@@ -85,7 +104,7 @@ class RigidMatcher(Matcher):
 
     def __init__(self, size: int, width: int) -> None:
         super().__init__(size)
-        self.encoder = _Encoder(1, width)
+        self.encoder = _Encoder(width, multimodal=False)
 
     def taught(self, pair: Tensor, truth: Tensor) -> Tensor:
         """The matching loss, on every third cell. The read-out has nothing to learn."""
@@ -105,9 +124,9 @@ class RigidMatcher(Matcher):
         chances = chances.gather(1, voters[..., None].expand(-1, -1, len(self.cells)))
         peak = self.cells[best.gather(1, voters)]
         near = chances * (_squared_distances(peak, self.cells[None]) < 2.5 * self.pitch**2)
-        source, target = self.cells[voters], near @ self.cells / near.sum(-1, keepdim=True)
-        strength = strength**0.25 + 1e-6
-        weight = self._consensus(source, target, strength)
+        source, target = self.cells[voters], near @ self.cells / (near.sum(-1, keepdim=True) + 1e-9)
+        strength = strength.clamp_min(1e-16) ** 0.25
+        weight = self._consensus(source, target.detach(), strength.detach())
         for tolerance in (0.08, 0.06, 0.05):
             misses = keypoint_transform(_rigid_fit(source, target, weight), source) - target
             weight = strength / (1 + misses.square().sum(-1) / tolerance**2) ** 2
@@ -149,7 +168,7 @@ def _rigid_fit(source: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 class AffineMatcher(Matcher):
     """Matches each cell nearby. A match's spread is its weight, so an edge fixes only its normal.
 
-    With four channels (both images, then both discs) each modality has an encoder of its own.
+    Four channels (both images, then both discs) mean that the modalities differ.
     """
 
     reach: Tensor
@@ -157,7 +176,7 @@ class AffineMatcher(Matcher):
 
     def __init__(self, size: int, width: int, channels: int) -> None:
         super().__init__(size)
-        self.encoders = nn.ModuleList(_Encoder(channels // 2, width) for _ in range(channels // 2))
+        self.encoder = _Encoder(width, multimodal=channels == 4)
         self.prior = nn.Parameter(torch.eye(6))
         steps, side = torch.arange(2 * _REACH + 1), len(self.axis)
         self.register_buffer("reach", (steps - _REACH) * self.pitch, persistent=False)
@@ -178,19 +197,21 @@ class AffineMatcher(Matcher):
         return self._fit(log_chances.exp(), weight)
 
     def _correlate(self, pair: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        if len(self.encoders) == 1:
-            both = self.encoders[0](pair.flatten(0, 1)[:, None])
-            sides = [[output[index::2] for output in both] for index in (0, 1)]
-        else:
-            sides = [encode(pair[:, index::2]) for index, encode in enumerate(self.encoders)]
-        (fixed, weight, fixed_lit), (moving, moving_weight, moving_lit) = sides
+        sides = pair.reshape(pair.shape[0], -1, 2, *pair.shape[2:]).transpose(1, 2).flatten(0, 1)
+        descriptors, weights, lit = self.encoder(sides)
+        fixed, moving, fixed_lit, moving_lit = (
+            descriptors[::2],
+            descriptors[1::2],
+            lit[::2],
+            lit[1::2],
+        )
         padded = functional.pad(moving, [_REACH] * 4).flatten(2)
         scores = fixed.flatten(2).transpose(1, 2) @ padded
         nearby = scores.gather(2, self.neighbours.expand(pair.shape[0], -1, -1))
         log_chances = (nearby * self.log_sharpness.exp()).log_softmax(-1)
         side = len(self.reach)
         log_chances = log_chances.reshape(-1, len(self.cells), side, side)
-        weight = (weight * moving_weight * fixed_lit * moving_lit).flatten(1)
+        weight = (weights[::2] * weights[1::2] * fixed_lit * moving_lit).flatten(1)
         return log_chances, weight, fixed_lit.flatten(1), moving_lit
 
     def _fit(self, chances: Tensor, weight: Tensor) -> Tensor:

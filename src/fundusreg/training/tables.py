@@ -49,7 +49,7 @@ def _side(pair: Pair, name: str, discs: bool, longest: int) -> tuple[Array, Arra
     if pixels.min() == pixels.max():
         raise InputError(f"the {name} image is blank.")
     unit = apply_matrix(inputs.to_unit(size), points)
-    if np.abs(unit).max() > 1.02:
+    if np.abs(unit).max() > 1.2:  # a point carried over from the other image may just miss this one
         x, y = points[np.abs(unit).max(axis=1).argmax()]
         raise InputError(
             f"the {name} landmark ({x:g}, {y:g}) is outside its image of {size[0]} × {size[1]} px."

@@ -86,14 +86,13 @@ def _frames(data: Data, settings: Settings) -> Draw:
 
 
 def _disc_pairs(data: Data, settings: Settings) -> tuple[Draw, Array]:
-    size = settings.size
     scale = np.ones(2)  # as the simulator's pairs have
     if data.pairs:
-        scale = aligning.usual_scale([DiscPair.of(pair, size) for pair in data.pairs])
+        scale = aligning.usual_scale([DiscPair.of(pair, settings) for pair in data.pairs])
     scenes = [scene for scene in data.scenes if scene.disc_centre is not None]
     source = Data(data.pairs, scenes).source(
-        lambda pair: (DiscPair.of(pair, size), scale if pair in data.pairs else np.ones(2)),
-        lambda scene, rng: angiogram_pair(scene, size, rng),
+        lambda pair: (DiscPair.of(pair, settings), scale if pair in data.pairs else np.ones(2)),
+        lambda scene, rng: angiogram_pair(scene, settings.size, rng),
     )
     return lambda rng: aligning.disc_example(*source(rng), settings, rng), scale
 
