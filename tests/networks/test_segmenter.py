@@ -1,13 +1,13 @@
 import cv2
 import numpy as np
 import pytest
+from skimage.data import retina
 
 import fundusreg
 from fundusreg.evaluation.statistics import mask_scores
 from fundusreg.io.read import read_mask
 from fundusreg.io.write import write_image
 from fundusreg.networks.disc import find_disc
-from fundusreg.simulation.drawing import draw_retina
 
 CENTRE = (190, 260)
 
@@ -50,13 +50,21 @@ def test_the_way_a_frame_is_saved_does_not_matter(saved):
 
 
 def test_a_photographs_disc_is_its_brightest_part_at_any_size():
-    image = draw_retina(0)
+    image = cv2.resize(retina(), (512, 512), interpolation=cv2.INTER_AREA)
     disc = find_disc(image)
     y, x = np.unravel_index(cv2.blur(image[..., 1], (25, 25)).argmax(), (512, 512))
     assert (disc.modality, disc.mask[y, x]) == ("colour", True)
     large = find_disc(cv2.resize(image, (2048, 2048)))
     assert (np.add(large.centre, 0.5) / 4 - 0.5) == pytest.approx(disc.centre, abs=1)
     assert find_disc(image[..., 1]).centre == pytest.approx(disc.centre, abs=6)
+
+
+def test_a_saturated_red_channel_does_not_hide_the_disc():
+    image = retina()[::2, ::2]
+    bright = np.minimum(image * [1.6, 1, 1], 255).astype(np.uint8)
+    assert (
+        mask_scores(find_disc(bright, modality="colour").mask, find_disc(image).mask)["Dice"] > 0.85
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 Each image becomes a grid of descriptors, one for every 8×8 pixels. Their correlations give each
 fixed cell a distribution over the moving cells, and the matrix is fitted to those matches. Only
-the descriptors and their weights are learnt, which takes minutes where a regressor takes far longer.
+the descriptors and their weights are learnt, so minutes of training are enough.
 """
 
 import torch
