@@ -15,7 +15,7 @@ from fundusreg.geometry.transform import apply_matrix, homogeneous
 from fundusreg.networks import disc, inputs, keypoint
 from fundusreg.networks.model import Model
 from fundusreg.simulation.pairs import LabelledPair
-from fundusreg.simulation.views import pose
+from fundusreg.simulation.views import mirror, pose
 from fundusreg.training import losses
 from fundusreg.training.loop import Batch, Example
 from fundusreg.training.matchers import AffineMatcher, RigidMatcher
@@ -43,6 +43,12 @@ class DiscPair(NamedTuple):
             disc.shape_scale(inputs.size_of(pair.fixed), inputs.size_of(pair.moving)),
         )
 
+    def varied(self, rng: Generator) -> "DiscPair":
+        """Both sides mirrored alike, at random, so that a pair's pose is not learnt by heart."""
+        flip = mirror(rng)
+        fixed, moving = (disc.Side(*(_flipped(one, flip) for one in side)) for side in (self.fixed, self.moving))
+        return DiscPair(fixed, moving, flip @ self.truth @ flip, self.shape_scale)
+
 
 class KeypointPair(NamedTuple):
     """A pair as Peng's networks learn from it: two views, and three points in each."""
@@ -64,6 +70,13 @@ class KeypointPair(NamedTuple):
             apply_matrix(np.linalg.inv(fixed_window), pair.fixed_points[three]),
             apply_matrix(np.linalg.inv(moving_window), pair.moving_points[three]),
         )
+
+    def varied(self, rng: Generator) -> "KeypointPair":
+        """As `DiscPair.varied`, and half of the time with the two visits exchanged."""
+        flip, order = mirror(rng), rng.choice([1, -1])
+        images = [_flipped(image, flip) for image in (self.fixed, self.moving)]
+        points = [apply_matrix(flip, one) for one in (self.fixed_points, self.moving_points)]
+        return KeypointPair(*images[::order], *points[::order])
 
 
 def usual_scale(pairs: list[DiscPair]) -> Array:
@@ -159,6 +172,10 @@ def _fitted(fixed: Array, moving: Array, model: str) -> Array:
     matrix = fit_points(fixed, moving, model=model, fixed_size=(2, 2), moving_size=(2, 2)).matrix
     assert matrix is not None
     return homogeneous(matrix)
+
+
+def _flipped(image: Array, flip: Array) -> Array:
+    return image[:: int(flip[1, 1]), :: int(flip[0, 0])]
 
 
 def _jolt(rng: Generator, shift: float, degrees: float, scale: float) -> Array:

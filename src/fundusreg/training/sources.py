@@ -41,14 +41,17 @@ class Data:
     def source(
         self,
         prepare: Callable[[LabelledPair], T],
+        vary: Callable[[T, Generator], T],
         simulate: Callable[[Scene, Generator], LabelledPair],
     ) -> Callable[[Generator], T]:
-        """Draws one of the pairs, or a new pair from one of the scenes, each as often."""
+        """Draws one of the pairs, varied, or a new pair from one of the scenes, each as often."""
         prepared = [prepare(pair) for pair in self.pairs]
 
         def draw(rng: Generator) -> T:
             index = int(rng.integers(-len(prepared), len(self.scenes)))
-            return prepared[index] if index < 0 else prepare(simulate(self.scenes[index], rng))
+            if index < 0:
+                return vary(prepared[index], rng)
+            return prepare(simulate(self.scenes[index], rng))
 
         return draw
 

@@ -92,6 +92,7 @@ def _disc_pairs(data: Data, settings: Settings) -> tuple[Draw, Array]:
     scenes = [scene for scene in data.scenes if scene.disc_centre is not None]
     source = Data(data.pairs, scenes).source(
         lambda pair: (DiscPair.of(pair, settings), scale if pair in data.pairs else np.ones(2)),
+        lambda drawn, rng: (drawn[0].varied(rng), drawn[1]),
         lambda scene, rng: angiogram_pair(scene, settings.size, rng),
     )
     return lambda rng: aligning.disc_example(*source(rng), settings, rng), scale
@@ -100,6 +101,7 @@ def _disc_pairs(data: Data, settings: Settings) -> tuple[Draw, Array]:
 def _keypoint_pairs(data: Data, settings: Settings, rigid: Model | None) -> Draw:
     source = data.source(
         lambda pair: KeypointPair.of(pair, settings.size),
+        KeypointPair.varied,
         lambda scene, rng: visit_pair(scene, settings.size, rng),
     )
     return lambda rng: aligning.keypoint_example(source(rng), rigid, settings, rng)
