@@ -1,4 +1,4 @@
-"""Type names for the arrays and sizes that pass between packages."""
+"""The arrays and sizes that pass between packages."""
 
 from typing import Any, TypeAlias
 
@@ -7,3 +7,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Size: TypeAlias = tuple[int, int]
 """(width, height) in pixels."""
+
+
+def size_of(pixels: Array) -> Size:
+    """That of an image array."""
+    return pixels.shape[1], pixels.shape[0]

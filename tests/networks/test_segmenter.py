@@ -8,6 +8,7 @@ from fundusreg.evaluation.statistics import mask_scores
 from fundusreg.io.read import read_mask
 from fundusreg.io.write import write_image
 from fundusreg.networks.disc import find_disc
+from fundusreg.simulation.drawing import draw_retina
 
 CENTRE = (190, 260)
 
@@ -96,3 +97,12 @@ def test_the_command(disc, tmp_path, run):
     assert ("centred on" in out, "no optic disc" in err) == (disc, not disc)
     assert np.mean(read_mask(tmp_path / "mask.png") != truth) < 0.003
     assert run("segment-disc", tmp_path / "late.png", "-o", tmp_path / "late.png")[0] == 2
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_doubted_disc_keeps_the_colour_networks_outline(seed):
+    # The angiography network finds these too, but follows their vessels outwards.
+    disc = find_disc(draw_retina(seed))
+    away = np.linalg.norm(np.argwhere(disc.mask)[:, ::-1] - disc.centre, axis=1)
+    assert disc.modality == "colour"
+    assert away.max() < 1.2 * np.sqrt(disc.mask.sum() / np.pi)

@@ -11,7 +11,7 @@ from fundusreg import InputError, read
 from fundusreg.geometry import Linear
 from fundusreg.io.write import write_image
 from fundusreg.report import display, folder
-from fundusreg.report.folder import is_complete, load_result, read_summary, write_result
+from fundusreg.report.folder import load_result, read_summary, write_result
 from fundusreg.report.sources import find_options, find_sources
 
 
@@ -96,14 +96,6 @@ def test_an_input_is_neither_replaced_nor_removed(result, rejected, files, tmp_p
         with pytest.raises(InputError, match="is an input"):
             write_result(out, outcome, files[0], moving, options=options)
     assert contents(out) == before
-
-
-def test_a_folder_with_a_file_missing_is_not_complete(result, files, tmp_path):
-    assert not is_complete(tmp_path)
-    write_result(tmp_path, result, *files)
-    assert is_complete(tmp_path)
-    (tmp_path / "warped.png").unlink()
-    assert not is_complete(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
+from fundusreg.geometry.fit import spans_plane
 from fundusreg.geometry.transform import apply_matrix, homogeneous
 from fundusreg.networks import inputs
 from fundusreg.networks.disc import find_disc
 from fundusreg.simulation import looks
 from fundusreg.simulation.drawing import draw_retina
-from fundusreg.simulation.pairs import angiogram_pair
+from fundusreg.simulation.pairs import _landmarks, angiogram_pair
 from fundusreg.simulation.scene import Scene
 from fundusreg.simulation.views import disc_frame
 
@@ -48,3 +49,9 @@ def test_a_pairs_landmarks_and_discs_agree(seed, scene):
     matrix = homogeneous(np.linalg.lstsq(np.c_[pair.fixed_points, ones], pair.moving_points)[0].T)
     landed = apply_matrix(matrix, inputs.centroid(pair.fixed_disc))
     assert landed == pytest.approx(inputs.centroid(pair.moving_disc), abs=0.02)
+
+
+def test_simulated_landmarks_are_never_collinear():
+    # One set of five in a few thousand is, and would end a long run of training.
+    rng = np.random.default_rng(0)
+    assert all(spans_plane(_landmarks(np.eye(3), np.eye(3), 3, rng)[0]) for _ in range(300))

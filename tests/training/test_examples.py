@@ -63,3 +63,26 @@ def test_the_affine_step_sees_only_the_overlap_and_a_small_error(singles):
 def test_the_three_training_points_are_the_most_spread():
     points = np.array([[5, 5], [0, 0], [6, 4], [20, 0], [0, 20], [11, 11]], float)
     assert sorted(well_spread(points)) == [1, 3, 4]
+
+
+def test_a_varied_pair_keeps_its_labels_on_its_images(table):
+    settings, rng = settings_for(Network.DISC_FINE, size=128), np.random.default_rng(0)
+    pair = load_pair(read_pairs(table)[0], discs=True, size=128)
+    discs, points = aligning.DiscPair.of(pair, settings), aligning.KeypointPair.of(pair, 128)
+
+    def seen(one):
+        """The brightness under the three points, in either image."""
+        sides = (one.fixed, one.fixed_points), (one.moving, one.moving_points)
+        spots = [(image, np.floor((at + 1) * 64).astype(int).clip(0, 127)) for image, at in sides]
+        return sorted(image[at[:, 1], at[:, 0]].tolist() for image, at in spots)
+
+    poses = set()
+    for _ in range(12):
+        varied = discs.varied(rng)
+        warped = inputs.sampled(varied.moving.disc, varied.truth, (128, 128))
+        assert inputs.centroid(warped) == pytest.approx(
+            inputs.centroid(varied.fixed.disc), abs=0.02
+        )
+        assert seen(points.varied(rng)) == seen(points)
+        poses.add(tuple(np.sign(varied.truth[:2, 2])))
+    assert len(poses) == 4

@@ -157,7 +157,7 @@ def test_luos_experiment_scores_each_pair_once_with_its_eye_held_out(table, tmp_
     assert "| TD-A | lesion" in out
     scores = read_scores(tmp_path / "scores.csv")
     eye = {row["id"]: row["eye"] for row in read_scores(table)}
-    assert len(scores) == 8 * 5
+    assert len(scores) == 8 * 6
     assert len({(eye[row["id"]], row["set"]) for row in scores}) == 4
     assert (tmp_path / "boxplots.png").exists()
 

@@ -1,5 +1,7 @@
 """Quadratic and deformable transforms: a matrix plus a smooth, bounded bend."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
@@ -7,13 +9,15 @@ from numpy.typing import ArrayLike
 from fundusreg.arrays import Array, Size
 from fundusreg.errors import InputError
 from fundusreg.geometry.transform import Linear, Transform, as_points
+from fundusreg.parallel import each, one_blas_thread
 
 MAX_STRAIN = 0.75
 """The steepest bend allowed. Anything under 1 makes the map one-to-one on the whole plane."""
 
 _FADE = 0.25  # Past its box, the bend levels off within this share of the box's half-size.
 _CHUNK = 8192  # Points evaluated at once: the work stays in the cache.
-_TOLERANCE_PX = 1e-3  # Newton's last step is this small, so what remains is far smaller.
+_NEWTON_TURNS = 10  # Then Newton's method gives way to plain iteration, which cannot diverge.
+_LAST_NEWTON_PX, _LAST_PLAIN_PX = 0.03, 3e-4  # After so small a step, under 0.001 px remains.
 
 
 class Curved(Transform):
@@ -49,19 +53,22 @@ class Curved(Transform):
             raise InputError("The transform bends so much that it could fold.")
 
     def to_moving(self, points: ArrayLike) -> Array:
-        at = (as_points(points) - self.centre) / self.half
-        flat = at.reshape(-1, 2)
-        for start in range(0, len(flat), _CHUNK):
-            part = flat[start : start + _CHUNK]
-            part += _bend(self.coefficients, part.T)[0].T
-        return self.base.to_moving(flat.reshape(at.shape) * self.half + self.centre)
+        bent = self._in_box(lambda at: at + _bend(self.coefficients, at)[0], as_points(points))
+        return self.base.to_moving(bent)
 
     def to_fixed(self, points: ArrayLike) -> Array:
-        goal = (self.base.to_fixed(points) - self.centre) / self.half
-        flat = goal.reshape(-1, 2)
-        for start in range(0, len(flat), _CHUNK):
-            flat[start : start + _CHUNK] = self._unbend(flat[start : start + _CHUNK].T.copy()).T
-        return flat.reshape(goal.shape) * self.half + self.centre
+        return self._in_box(self._unbend, self.base.to_fixed(points))
+
+    def _in_box(self, move: Callable[[Array], Array], points: Array) -> Array:
+        """Points after `move`, which takes and gives (2, N) points in the box's units."""
+        flat = ((points - self.centre) / self.half).reshape(-1, 2)
+
+        def move_chunk(start: int) -> None:
+            flat[start : start + _CHUNK] = move(flat[start : start + _CHUNK].T.copy()).T
+
+        with one_blas_thread():
+            each(move_chunk, range(0, len(flat), _CHUNK))
+        return flat.reshape(points.shape) * self.half + self.centre
 
     def _unbend(self, goal: Array) -> Array:
         """Solve `u + bend(u) = goal` for (2, N) points."""
@@ -70,13 +77,14 @@ class Curved(Transform):
         for turn in range(100):
             bend, along_x, along_y = _bend(self.coefficients, at[:, active], slopes=True)
             step = at[:, active] + bend - goal[:, active]
-            if turn < 10:  # Then Newton gives way to plain iteration, which cannot diverge.
+            if turn < _NEWTON_TURNS:
                 (a, c), (b, d) = along_x, along_y
                 a, d = a + 1, d + 1
                 step = np.stack([d * step[0] - b * step[1], a * step[1] - c * step[0]])
                 step /= a * d - b * c
             at[:, active] -= step
-            active = active[np.abs(step).max(axis=0) * self.half > _TOLERANCE_PX]
+            last = _LAST_NEWTON_PX if turn < _NEWTON_TURNS else _LAST_PLAIN_PX
+            active = active[np.abs(step).max(axis=0) * self.half > last]
             if not active.size:
                 break
         return at

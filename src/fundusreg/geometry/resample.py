@@ -7,6 +7,7 @@ import numpy as np
 
 from fundusreg.arrays import Array
 from fundusreg.errors import InputError
+from fundusreg.parallel import each
 
 if TYPE_CHECKING:
     from fundusreg.geometry.transform import Transform
@@ -47,10 +48,13 @@ def sample(
     xs, ys = np.ascontiguousarray(nodes.transpose(2, 0, 1))
     out = np.empty((height, width, *source.shape[2:]), source.dtype)
     cells = max(8, _STRIP_PIXELS // (width * step))
-    for cell in range(0, -(-height // step), cells):
+
+    def fill(cell: int) -> None:
         strip = out[cell * step : (cell + cells) * step]
         x, y = (densify(n[cell : cell + cells + 2], step, width, len(strip)) for n in (xs, ys))
         cv2.remap(source, x, y, cv2.INTER_LINEAR, dst=strip)
+
+    each(fill, range(0, -(-height // step), cells))
     return out
 
 

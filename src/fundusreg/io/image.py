@@ -6,7 +6,7 @@ from enum import StrEnum
 from os import PathLike
 from typing import TypeAlias
 
-from fundusreg.arrays import Array, Size
+from fundusreg.arrays import Array, Size, size_of
 from fundusreg.errors import InputError
 
 MAX_PIXELS = 150_000_000
@@ -42,7 +42,7 @@ class Image:
     @property
     def size(self) -> Size:
         """(width, height) in pixels."""
-        return self.pixels.shape[1], self.pixels.shape[0]
+        return size_of(self.pixels)
 
 
 ImageSource: TypeAlias = str | PathLike[str] | Array | Image

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fundusreg.arrays import Array, Size
+from fundusreg.arrays import Array, Size, size_of
 from fundusreg.errors import InputError
 from fundusreg.geometry import Linear
 from fundusreg.networks import inputs
@@ -60,7 +60,7 @@ def propose(
         image = inputs.picture(pixels, 4 * model.size)
         sides.append(Side.of(image, disc.mask, model.size, green=model.channels == 4))
     fixed, moving = sides
-    sizes = inputs.size_of(fixed_pixels), inputs.size_of(moving_pixels)
+    sizes = size_of(fixed_pixels), size_of(moving_pixels)
     if scale is None:
         stretch = checked_by_discs(shape_scale(*sizes) * model.scale, fixed.disc, moving.disc)
     else:
@@ -88,7 +88,7 @@ def coarse(fixed_disc: Array, moving_disc: Array, stretch: Array) -> Array:
 
 def fine_input(fixed: Side, moving: Side, matrix: Array, channels: int) -> Array:
     """Equation 4: the fixed and the resampled moving image, then with four channels their discs."""
-    size = inputs.size_of(fixed.image)
+    size = size_of(fixed.image)
     planes = [fixed.image, inputs.sampled(moving.image, matrix, size)]
     if channels == 4:
         planes += [fixed.disc, inputs.sampled(moving.disc, matrix, size)]

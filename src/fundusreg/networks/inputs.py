@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fundusreg.arrays import Array, Size
+from fundusreg.arrays import Array, Size, size_of
 from fundusreg.geometry.transform import apply_matrix
 from fundusreg.io.surround import find_picture, to_bytes
 
@@ -36,11 +36,6 @@ def resized(image: Array, size: Size) -> Array:
     """The image at (width, height), averaged where it shrinks."""
     grows = size[0] > image.shape[1] and size[1] > image.shape[0]
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if grows else cv2.INTER_AREA)
-
-
-def size_of(image: Array) -> Size:
-    """(width, height)."""
-    return image.shape[1], image.shape[0]
 
 
 def grey(image: Array) -> Array:

@@ -5,7 +5,7 @@ Matrices here are 3×3, and take the fixed view's unit coordinates to the moving
 
 import numpy as np
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
 from fundusreg.geometry import Linear
 from fundusreg.networks import inputs
 from fundusreg.networks.model import Model, Weights, load
@@ -19,7 +19,7 @@ def propose(fixed_pixels: Array, moving_pixels: Array, *, weights: Weights = Non
     matrix = estimate(fixed, moving, [(rigid, False), (affine, True)])
     if matrix is None:
         return None
-    return as_linear(matrix, inputs.size_of(fixed_pixels), inputs.size_of(moving_pixels))
+    return as_linear(matrix, size_of(fixed_pixels), size_of(moving_pixels))
 
 
 def estimate(
@@ -46,7 +46,7 @@ def view_of(pixels: Array, size: int) -> tuple[Array, Array]:
 
 def stacked_pair(fixed: Array, moving: Array, matrix: Array, *, overlap: bool) -> Array:
     """The fixed and the resampled moving view. Equation 3 cuts both to their `overlap`."""
-    pair = np.stack([fixed, inputs.sampled(moving, matrix, inputs.size_of(fixed))])
+    pair = np.stack([fixed, inputs.sampled(moving, matrix, size_of(fixed))])
     return pair * ((pair[0] > 0) & (pair[1] > 0)) if overlap else pair
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fundusreg.arrays import Array, Size
+from fundusreg.arrays import Array, Size, size_of
 from fundusreg.errors import InputError
 from fundusreg.geometry.transform import apply_matrix
 from fundusreg.networks import inputs
@@ -43,7 +43,7 @@ class Sighting:
 
     def mask(self, size: Size) -> Array:
         """The blob in an image of `size`, with no holes."""
-        grid = inputs.size_of(self.probability)
+        grid = size_of(self.probability)
         mask = np.zeros(size[::-1], np.uint8)
         # Only the window is resampled, so a huge image costs little more than its mask.
         to_image = inputs.in_pixels(self.window, grid, size)
@@ -66,22 +66,33 @@ def find_disc(
     """The disc in a grey or RGB image of any type and size, or None if it shows none.
 
     With no `modality`, an image with colour goes to the colour network. A grey one, and any in
-    which that finds nothing, goes to the angiography network.
+    which that finds nothing, goes to the angiography network. Where that confirms what the colour
+    network doubted, the colour network's outline stands, as it is the better one on a photograph.
     """
     if modality is not None and modality not in MODALITIES:
         raise InputError(f"The modality must be {' or '.join(MODALITIES)}; got {modality!r}.")
     image = inputs.picture(pixels, 768)
     suited = MODALITIES if inputs.is_coloured(image) else MODALITIES[1:]
+    doubted = None
     for name in [modality] if modality else suited:
         sighting = sight(image, load(f"disc-{name}", weights))
-        if sighting is None or sighting.confidence < _FOUND:
+        disc = _disc(sighting, size_of(pixels), name) if sighting else None
+        if disc is None:
             continue
-        mask = sighting.mask(inputs.size_of(pixels))
-        moments = cv2.moments(mask.view(np.uint8))
-        if area := moments["m00"]:
-            centre = (moments["m10"] / area, moments["m01"] / area)
-            return Disc(mask, centre, sighting.confidence, name)
+        if disc.confidence >= _FOUND:
+            x, y = np.rint(disc.centre).astype(int)
+            return doubted if doubted and doubted.mask[y, x] else disc
+        doubted = disc
     return None
+
+
+def _disc(sighting: Sighting, size: Size, modality: str) -> Disc | None:
+    mask = sighting.mask(size)
+    moments = cv2.moments(mask.view(np.uint8))
+    if not (area := moments["m00"]):
+        return None
+    centre = (moments["m10"] / area, moments["m01"] / area)
+    return Disc(mask, centre, sighting.confidence, modality)
 
 
 def sight(image: Array, model: Model) -> Sighting | None:

@@ -8,7 +8,7 @@ import numpy as np
 from fundusreg.geometry import Transform
 from fundusreg.parallel import both
 from fundusreg.registration.check import CONFIRMED, PLAUSIBLE
-from fundusreg.registration.faded import DiscEstimate, estimate_from_discs
+from fundusreg.registration.faded import SUPPORTED, DiscEstimate, estimate_from_discs
 from fundusreg.registration.judge import judge, unconfirmed
 from fundusreg.registration.outline import find_outline, shows_tree
 from fundusreg.registration.prepare import Prepared
@@ -22,7 +22,6 @@ SMALLEST_FIELD = 96
 _LONGEST_FIELD = 2.2  # In diameters. The search's cost grows with its square.
 _CERTAIN = 14.0  # A score at which no other guess needs trying.
 _FAINT = 0.016  # A clarity under which an image may be a late frame.
-_SUPPORTED = 8.0  # A cue's score that the discs of different eyes seldom reach.
 
 
 class Contest:
@@ -106,11 +105,11 @@ def _from_discs(
     if not (first and second):
         return None
     estimate = estimate_from_discs(fixed, moving, (first, second))
-    if estimate.support > _SUPPORTED / 2:
+    if estimate.support > SUPPORTED / 2:
         contest.enter([refine(fixed, moving, estimate.transform)])
         if contest.score < CONFIRMED and (flipped := _flip_doubtful(fixed, moving)):
             contest.enter([follow(*flipped, estimate.transform)])
-    if estimate.support < _SUPPORTED and shows_tree(fixed, first) and shows_tree(moving, second):
+    if estimate.support < SUPPORTED and shows_tree(fixed, first) and shows_tree(moving, second):
         return None
     return estimate
 

@@ -17,6 +17,9 @@ from fundusreg.registration.outline import Outline
 from fundusreg.registration.pair import Pair
 from fundusreg.registration.prepare import Prepared
 
+SUPPORTED = 8.0
+"""A cue's score that two discs alone, such as those of different eyes, seldom reach."""
+
 # A pose is a shift in disc radii (x, y), a rotation, a log scale, a stretch and a shear.
 _PRIOR = (0.6, 0.6, 0.1, 0.2, 0.012, 0.012)
 _CHANCE = (0.8, 0.8, 0.2, 0.1, 0, 0)  # Poses this scattered match by chance alone.
@@ -24,6 +27,7 @@ _FIRST_DRAWS = (0.08, 0.08, 0.1, 0.07, 0, 0)
 _JITTER = (0.03, 0.03, 0.012, 0.012, 0.008, 0.008)
 _RIM_NOISE = 0.06  # How well two outlines of one disc agree, in radii.
 _DRAWS, _WALKERS, _STEPS = 4500, 150, 18
+_SIZE_FAULT = 0.08  # A fault of the whole outline, which only other cues can correct.
 _CURVATURE = 0.005  # What an affine transform misses of a real eye, as a share of the width.
 
 
@@ -123,5 +127,7 @@ def estimate_from_discs(
     landed = transform.to_fixed(points @ matrices[:, :2, :2].mT + matrices[:, None, :2, 2])
     errors = np.linalg.norm(landed - points, axis=2).mean(axis=1)
     support = posterior.standings(homogeneous(transform.matrix)[None]).max()
-    error_px = np.hypot(np.quantile(errors, 0.9), _CURVATURE * fixed.size[0])
-    return DiscEstimate(transform, float(error_px), float(support))
+    alone = np.clip((SUPPORTED - support) / 3, 0, 1)
+    reach = np.linalg.norm(points - discs[0].centre, axis=1).mean()
+    parts = np.quantile(errors, 0.9), alone * _SIZE_FAULT * reach, _CURVATURE * fixed.size[0]
+    return DiscEstimate(transform, float(np.linalg.norm(parts)), float(support))

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
 from fundusreg.errors import InputError
 from fundusreg.geometry import Linear
 from fundusreg.io.read import read
@@ -38,7 +38,7 @@ class Bench:
         self.folder, self.sources = folder, find_sources(folder)
         self.paths = self.sources.fixed, self.sources.moving
         self.images = both(lambda: self._read(0), lambda: self._read(1))
-        self.sizes = [display.size_of(image) for image in self.images]
+        self.sizes = [size_of(image) for image in self.images]
         self.layers = [
             scene.layer(name, display.shrink(image, display.PREVIEW_SIDE), size)
             for name, image, size in zip(_NAMES, self.images, self.sizes, strict=True)

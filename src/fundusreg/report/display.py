@@ -5,7 +5,7 @@ import base64
 import cv2
 import numpy as np
 
-from fundusreg.arrays import Array, Size
+from fundusreg.arrays import Array, Size, size_of
 from fundusreg.geometry import Linear, Transform
 
 PREVIEW_SIDE = 1456
@@ -17,11 +17,6 @@ def fitted(size: Size, side: int) -> Size:
     """`size`, shrunk if need be until neither side is longer than `side`."""
     scale = min(1, side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def size_of(pixels: Array) -> Size:
-    """(width, height) of an image array."""
-    return pixels.shape[1], pixels.shape[0]
 
 
 def shrink(pixels: Array, side: int) -> Array:

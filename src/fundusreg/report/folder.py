@@ -13,7 +13,6 @@ import numpy as np
 
 from fundusreg import __version__
 from fundusreg.arrays import Array, Size
-from fundusreg.errors import InputError
 from fundusreg.io.atomic import atomic_folder
 from fundusreg.io.image import ImageSource
 from fundusreg.io.read import read, read_reduced
@@ -155,14 +154,6 @@ def read_summary(folder: str | PathLike[str]) -> Summary:
             images=str(record["images"]),
             files=list(record["files"]),
         )
-
-
-def is_complete(folder: str | PathLike[str]) -> bool:
-    """Whether a folder holds a result with all of its files."""
-    try:
-        return all(Path(folder, name).is_file() for name in read_summary(folder).files)
-    except InputError:
-        return False
 
 
 def load_result(folder: str | PathLike[str]) -> Registration:

@@ -7,12 +7,12 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from fundusreg import __version__
-from fundusreg.arrays import Array, Size
+from fundusreg.arrays import Array, Size, size_of
 from fundusreg.geometry import Transform
 from fundusreg.io.text import blank_text
 from fundusreg.registration.result import Registration
 from fundusreg.report import scene
-from fundusreg.report.display import PREVIEW_SIDE, data_url, jpeg, preview, size_of
+from fundusreg.report.display import PREVIEW_SIDE, data_url, jpeg, preview
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fundusreg.arrays import Array
-from fundusreg.networks.inputs import resized, size_of
+from fundusreg.arrays import Array, size_of
+from fundusreg.networks.inputs import resized
 from fundusreg.simulation.scene import Layers
 
 Look = Callable[[Layers, Generator], Array]

@@ -6,12 +6,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
+from fundusreg.geometry.fit import spans_plane
 from fundusreg.geometry.transform import apply_matrix
 from fundusreg.networks import inputs
 from fundusreg.simulation import looks
 from fundusreg.simulation.scene import Layers, Scene
 from fundusreg.simulation.views import mirror, pose, through_aperture
+
+_LEAST_SPREAD = 0.06  # Across the landmarks' line, with room for the two frames' different shapes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +78,14 @@ def visit_pair(scene: Scene, side: int, rng: Generator) -> LabelledPair:
 
 
 def _landmarks(fixed: Array, moving: Array, count: int, rng: Generator) -> tuple[Array, Array]:
-    """Random points that lie well inside both frames."""
-    points = rng.uniform(-0.9, 0.9, (40 * count, 2))
-    partners = apply_matrix(np.linalg.inv(moving) @ fixed, points)
-    outside = np.maximum(np.hypot(*points.T), np.hypot(*partners.T)).clip(0.9)
-    chosen = np.argsort(outside, kind="stable")[:count]
-    return points[chosen], partners[chosen]
+    """Random points that lie well inside both frames, and not on one line."""
+    while True:
+        points = rng.uniform(-0.9, 0.9, (40 * count, 2))
+        partners = apply_matrix(np.linalg.inv(moving) @ fixed, points)
+        outside = np.maximum(np.hypot(*points.T), np.hypot(*partners.T)).clip(0.9)
+        chosen = np.argsort(outside, kind="stable")[:count]
+        if spans_plane(points[chosen], _LEAST_SPREAD):
+            return points[chosen], partners[chosen]
 
 
 def _cracks(disc_centre: Array, rng: Generator) -> list[Array]:
@@ -94,7 +99,7 @@ def _cracks(disc_centre: Array, rng: Generator) -> list[Array]:
 
 
 def _drawn(lines: list[Array], frame: Array, view: Layers) -> Array:
-    to_pixels = np.linalg.inv(frame @ inputs.to_unit(inputs.size_of(view.field)))
+    to_pixels = np.linalg.inv(frame @ inputs.to_unit(size_of(view.field)))
     canvas = np.zeros(view.field.shape, np.uint8)
     sixteenths = [np.round(16 * apply_matrix(to_pixels, line)).astype(np.int32) for line in lines]
     cv2.polylines(canvas, sixteenths, False, 255, 1, cv2.LINE_AA, 4)

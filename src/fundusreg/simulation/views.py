@@ -31,11 +31,13 @@ def through_aperture(view: Layers) -> Layers:
     return view._replace(field=view.field * aperture, disc=view.disc * aperture)
 
 
-def disc_frame(scene: Scene, modality: str, side: int, rng: Generator) -> tuple[Array, Array]:
+def disc_frame(
+    scene: Scene, modality: str, side: int, rng: Generator, *, close_ups: bool = True
+) -> tuple[Array, Array]:
     """A square image and its disc: the whole field, a part that may lack it, or a close-up."""
-    kind = rng.random()
-    whole = kind < (0.25 if modality == "colour" else 0.5)
-    part = not whole and (kind < (0.45 if modality == "colour" else 0.78))
+    wholes, wholes_and_parts = (0.25, 0.45) if modality == "colour" else (0.5, 0.78)
+    kind = rng.random() * (1 if close_ups else wholes_and_parts)
+    whole, part = kind < wholes, wholes <= kind < wholes_and_parts
     if whole:
         half, centre = rng.uniform(0.85, 1.25), rng.normal(0, 0.08, 2)
     elif part or scene.disc_centre is None:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
 from fundusreg.geometry import fit_points
 from fundusreg.geometry.transform import apply_matrix, homogeneous
 from fundusreg.networks import disc, inputs, keypoint
@@ -40,13 +40,15 @@ class DiscPair(NamedTuple):
             disc.Side.of(pair.fixed, pair.fixed_disc, size, green=green),
             disc.Side.of(pair.moving, pair.moving_disc, size, green=green),
             _fitted(pair.fixed_points, pair.moving_points, "affine"),
-            disc.shape_scale(inputs.size_of(pair.fixed), inputs.size_of(pair.moving)),
+            disc.shape_scale(size_of(pair.fixed), size_of(pair.moving)),
         )
 
     def varied(self, rng: Generator) -> "DiscPair":
         """Both sides mirrored alike, at random, so that a pair's pose is not learnt by heart."""
         flip = mirror(rng)
-        fixed, moving = (disc.Side(*(_flipped(one, flip) for one in side)) for side in (self.fixed, self.moving))
+        fixed, moving = (
+            disc.Side(*(_flipped(one, flip) for one in side)) for side in (self.fixed, self.moving)
+        )
         return DiscPair(fixed, moving, flip @ self.truth @ flip, self.shape_scale)
 
 
@@ -195,4 +197,4 @@ def _misjudged(side: disc.Side, spread: float, rng: Generator) -> disc.Side:
     fault[:2, 2] = (
         centre - fault[:2, :2] @ centre + rng.normal(0, spread, 2) * side.disc.mean() ** 0.5
     )
-    return side._replace(disc=inputs.sampled(side.disc, fault, inputs.size_of(side.disc)))
+    return side._replace(disc=inputs.sampled(side.disc, fault, size_of(side.disc)))

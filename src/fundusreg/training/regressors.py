@@ -25,7 +25,7 @@ class Regressor(nn.Module):
             conv1_t_stride=2,
             feed_forward=False,
             bias_downsample=False,
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        )
         sizes = (8 * width, *hidden)
         self.head = nn.Sequential()
         for before, after in pairwise(sizes):

@@ -26,10 +26,11 @@ def frames(scenes: list[Scene], settings: Settings) -> Callable[[Generator], Exa
     modality = settings.network.removeprefix("disc-")
     shares = np.array([1 + (modality == "colour") * min(1.5 * one.atrophy, 3) for one in scenes])
     shares /= shares.sum()
+    close_ups = settings.recipe is Recipe.COMPACT  # the paper's U-Net takes no second look
 
     def draw(rng: Generator) -> Example:
         scene = scenes[rng.choice(len(scenes), p=shares)]
-        image, disc = disc_frame(scene, modality, settings.size, rng)
+        image, disc = disc_frame(scene, modality, settings.size, rng, close_ups=close_ups)
         return {"image": inputs.planes(image, channels_of(settings)), "disc": disc[None]}
 
     return draw

@@ -3,10 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from fundusreg.arrays import Array, Size
+from fundusreg.arrays import Array, Size, size_of
 from fundusreg.errors import InputError
 from fundusreg.io.read import read, read_mask
-from fundusreg.networks.inputs import size_of
 from fundusreg.simulation.scene import Scene
 
 

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
 from fundusreg.errors import InputError
 from fundusreg.evaluation.datasets import Pair
 from fundusreg.geometry.fit import spans_plane
@@ -45,7 +45,7 @@ def _side(pair: Pair, name: str, discs: bool, longest: int) -> tuple[Array, Arra
     if discs and disc_path is None:
         raise InputError(f"the column '{name}_disc' must name a mask of the optic disc.")
     pixels = read(getattr(pair, name)).pixels
-    size = inputs.size_of(pixels)
+    size = size_of(pixels)
     if pixels.min() == pixels.max():
         raise InputError(f"the {name} image is blank.")
     unit = apply_matrix(inputs.to_unit(size), points)

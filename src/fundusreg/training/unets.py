@@ -19,8 +19,7 @@ def paper_unet(width: int) -> nn.Module:
     from monai.networks.nets.basic_unet import BasicUNet
 
     features = (width, 2 * width, 4 * width, 8 * width, 16 * width, width)
-    unet = BasicUNet(2, 1, 1, features, act="relu", norm="batch")
-    return unet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return BasicUNet(2, 1, 1, features, act="relu", norm="batch")
 
 
 class CompactUNet(nn.Module):

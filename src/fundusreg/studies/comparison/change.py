@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from scipy import fft, ndimage
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
 from fundusreg.errors import InputError
-from fundusreg.report.display import fitted, rescale, shrink, size_of
+from fundusreg.report.display import fitted, rescale, shrink
 from fundusreg.studies.comparison.scale import Scale
 from fundusreg.studies.comparison.shared import SharedField
 

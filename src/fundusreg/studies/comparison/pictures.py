@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
 from fundusreg.io.text import blank_text
-from fundusreg.report.display import preview, size_of
+from fundusreg.report.display import preview
 from fundusreg.studies.comparison.growth import RINGS_MM, Etdrs
 from fundusreg.studies.comparison.result import Comparison
 from fundusreg.studies.comparison.shared import Lesions, SharedField

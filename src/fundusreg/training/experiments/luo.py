@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from fundusreg.arrays import Array
+from fundusreg.arrays import Array, size_of
 from fundusreg.errors import InputError
 from fundusreg.evaluation.datasets import Pair
 from fundusreg.evaluation.statistics import as_mean, as_quartiles, balanced_folds, mask_scores
@@ -26,6 +26,8 @@ _SIDE = 256
 _UNETS = {"fixed": Network.DISC_ANGIOGRAPHY, "moving": Network.DISC_COLOUR}
 _DIGITS = {"RMSE": 2, "DSC": 3, "TRE": 2}
 _SUBGROUP = "TD-A"
+_COARSE = "Coarse alone"
+_RIVALS = ((BEFORE, "Baseline"), ("Baseline", "TS"), ("TS", "TD"), (_COARSE, "TD"))
 
 
 def run(
@@ -69,10 +71,11 @@ def run(
             chosen = [pair for pair in others if name != _SUBGROUP or pair.category == subgroup]
             train(Data(chosen), settings, home / name, device=device)
             model = load(Network.DISC_FINE, home / name)
-            for index in held_out:
+            variants = {_COARSE: replace(model, passes=0)} if name == "TS" else {}
+            for (method, variant), index in product((variants | {name: model}).items(), held_out):
                 discs = masks["fixed", index], masks["moving", index]
-                matrix = _registered(pairs[index], discs, model, staged=settings.staged)
-                scores.methods[name][index] = _measures(pairs[index], matrix)
+                matrix = _registered(pairs[index], discs, variant, staged=settings.staged)
+                scores.methods[method][index] = _measures(pairs[index], matrix)
     scores.write(folder / "scores.csv")
     outlines.write(folder / "disc-scores.csv")
     labels = {"RMSE": "landmark RMSE (px at 256)", "DSC": "disc Dice", "TRE": "centroid error (px)"}
@@ -82,7 +85,7 @@ def run(
 
 def _segmented(image: Array, model: Model) -> Array:
     sighting = sight(image, model)
-    return sighting.mask(inputs.size_of(image)) if sighting else np.zeros(image.shape[:2], bool)
+    return sighting.mask(size_of(image)) if sighting else np.zeros(image.shape[:2], bool)
 
 
 def _registered(
@@ -90,7 +93,7 @@ def _registered(
 ) -> Array:
     fixed = disc.Side.of(pair.fixed, discs[0], model.size)
     moving = disc.Side.of(pair.moving, discs[1], model.size)
-    stretch = disc.shape_scale(inputs.size_of(pair.fixed), inputs.size_of(pair.moving))
+    stretch = disc.shape_scale(size_of(pair.fixed), size_of(pair.moving))
     start = disc.coarse(fixed.disc, moving.disc, stretch * model.scale) if staged else np.eye(3)
     return disc.fine(model, fixed, moving, start)
 
@@ -138,7 +141,7 @@ def _tables(scores: Scores, outlines: Scores, categories: Array) -> list[str]:
             )
             for title, summary in summaries.items()
         ),
-        scores.tests(pairwise(ablation), list(_DIGITS)),
+        scores.tests(_RIVALS, list(_DIGITS)),
         *(
             table(
                 f"Subgroups, {title}",

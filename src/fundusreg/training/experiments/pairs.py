@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
+from fundusreg.arrays import size_of
 from fundusreg.errors import InputError
 from fundusreg.evaluation.datasets import Pair, read_pairs
 from fundusreg.geometry.transform import apply_matrix
@@ -75,7 +76,7 @@ def _written(pair: LabelledPair, name: str, folder: Path) -> dict[str, str]:
             shown = image > 0.5 if column.endswith("disc") else image
             write_image(folder / row[column], np.round(255 * shown).astype(np.uint8))
     points = [
-        apply_matrix(np.linalg.inv(inputs.to_unit(inputs.size_of(image))), unit)
+        apply_matrix(np.linalg.inv(inputs.to_unit(size_of(image))), unit)
         for image, unit in ((pair.fixed, pair.fixed_points), (pair.moving, pair.moving_points))
     ]
     header = ("x_fixed", "y_fixed", "x_moving", "y_moving")
