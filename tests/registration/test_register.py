@@ -85,6 +85,16 @@ def test_a_match_in_half_of_the_overlap_is_not_accepted(pair):
     assert "part of the overlap" in result.reason
 
 
+def test_chance_matches_in_a_bare_region_do_not_tighten_the_bound(pair, miss):
+    y, x = np.mgrid[:512, :512]
+    green = pair.fixed[..., 1]
+    bare = np.where(np.hypot(x - 380, y - 200) < 150, green, cv2.medianBlur(green, 31))
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 8, green.shape), (0, 0), 1)
+    result = register((bare + grain) * (pair.fixed.max(axis=2) > 20), pair.moving)
+    assert result.verdict == "review"
+    assert miss(result, pair) < result.error_px
+
+
 def test_what_is_ignored_has_no_say(pair, miss):
     mask = np.zeros((512, 512), bool)
     mask[180:330, 150:300] = True

@@ -184,24 +184,25 @@ class Regression:
             residuals[rows] = self._residuals(weights, rows)
         return residuals
 
-    def uncertainty(self, points: Array, prior: Prior) -> Array:
+    def uncertainty(self, points: Array, prior: Prior, credence: Array) -> Array:
         """How far the fit may be from the truth at fixed points, if `prior` describes that.
 
         This is the root mean square distance, in pixels. It grows away from the matches, and
-        counts whatever bend `prior` allows and the fitted model leaves out.
+        counts whatever bend `prior` allows and the fitted model leaves out. Each match counts
+        by its `credence`, from 0 to 1.
         """
         precision = self.box.precision(prior)
         design = self.box.design(points, len(precision) // 2)
         n = len(precision)
-        normal, pull = self._equations(slice(None))
+        normal, pull = self._equations(slice(None), credence[:, None, None])
         covariance = np.linalg.inv(normal[:n, :n] + precision)
         gap = covariance @ pull[:n]
         gap[: len(self._weights)] -= self._weights
         variance = ((design @ (covariance[::2, ::2] + covariance[1::2, 1::2])) * design).sum(1)
         return self.box.half * np.sqrt(variance + ((design @ gap.reshape(-1, 2)) ** 2).sum(1))
 
-    def _equations(self, rows: Array | slice) -> tuple[Array, Array]:
-        design, information = self._design[rows], self._information[rows]
+    def _equations(self, rows: Array | slice, share: Array | float = 1) -> tuple[Array, Array]:
+        design, information = self._design[rows], self._information[rows] * share
         normal = np.empty((2 * design.shape[1],) * 2)
         for i, j in (0, 0), (0, 1), (1, 1):
             normal[i::2, j::2] = normal[j::2, i::2] = (design.T * information[:, i, j]) @ design

@@ -29,6 +29,7 @@ class Contest:
 
     def __init__(self) -> None:
         self.best: Fit | None = None
+        self._tried = self._best_turn = 0
 
     @property
     def score(self) -> float:
@@ -38,11 +39,17 @@ class Contest:
     def certain(self) -> bool:
         return self.best is not None and self.score >= _CERTAIN and self.best.check.weakest > 0.4
 
+    @property
+    def plausible(self) -> bool:
+        """Whether the best fit is worth a look. The more came before it, the likelier is luck."""
+        return self.best is not None and self.score >= PLAUSIBLE + 0.2 * np.log(self._best_turn)
+
     def enter(self, fits: Iterable[Fit | None]) -> None:
         """Take fits until one is certain."""
         for fit in fits:
+            self._tried += 1
             if fit and fit.check.score > self.score:
-                self.best = fit
+                self.best, self._best_turn = fit, self._tried
                 if self.certain:
                     return
 
@@ -72,13 +79,16 @@ def register_auto(
     from_discs = None
     if contest.score < _CERTAIN and min(fixed.clarity, moving.clarity) < _FAINT:
         from_discs = _from_discs(fixed, moving, weights, contest)
+    if not contest.certain and not from_discs:
+        # Sparse vessels rank low in the search, and a weak fit may be right in one corner only.
+        contest.follow(search, search.upright(10))
     if contest.score < CONFIRMED and not from_discs:
         contest.follow(search, search.anywhere())
         if contest.score < CONFIRMED and (flipped := _flip_doubtful(fixed, moving)):
             search = Search(*flipped)
             contest.follow(search, search.upright())
 
-    if contest.best and contest.score >= (CONFIRMED if from_discs else PLAUSIBLE):
+    if contest.best and (contest.score >= CONFIRMED if from_discs else contest.plausible):
         result = judge(contest.best)
         if result.verdict is Verdict.ACCEPT or not from_discs:
             return result

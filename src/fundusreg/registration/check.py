@@ -16,6 +16,7 @@ PLAUSIBLE = 6.3
 
 _AGREE = 1.4  # Level pixels. A block's peak falls this close by chance about 4% of the time.
 _MOST_A_BLOCK_COUNTS = 4.0  # Standard deviations, so that no single feature proves a match.
+_NEIGHBOURHOOD, _CREDIBLE = 2, 5.0  # Its spread in blocks, and the score from which it matches.
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,18 @@ class Check:
     def agrees(self) -> Array:
         """(N,) whether each block matches where it should."""
         return (self.misses < _AGREE) | (self.standing > 2.5)
+
+    @cached_property
+    def credence(self) -> Array:
+        """(N,) from 0 to 1: whether each block lies in a neighbourhood that matches.
+
+        Elsewhere some blocks match by chance, and would seem to hold a fit that has slipped there.
+        """
+        comparison = self.comparison
+        place = (comparison.points @ (1, 1j)) / (comparison.side * comparison.step * _NEIGHBOURHOOD)
+        weights = np.exp(-0.5 * np.abs(place[:, None] - place) ** 2) * comparison.trust
+        score = weights @ self.standing / (np.linalg.norm(weights, axis=1) + 1e-9)
+        return 0.5 + 0.5 * np.tanh(1.5 * (score - _CREDIBLE))
 
     @cached_property
     def weakest(self) -> float:

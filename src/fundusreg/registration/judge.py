@@ -65,12 +65,13 @@ def judge_unrefined(
 def _bound(fit: Fit, points: Array) -> float:
     """A bound on the mean error over the overlap's points, in fixed pixels.
 
-    One part is how far held-out blocks miss, and the other how loosely the matches hold the
-    transform between and beyond them. The factors make it cover about 95% of known errors.
+    One part is how far held-out blocks miss, and the other how loosely the credible matches hold
+    the transform between and beyond them. The factors make it cover about 95% of known errors.
     """
     near = fit.check.misses < 2.5
     if not (len(points) and near.any()):
         return float("inf")
     miss = np.average(fit.check.misses[near], weights=fit.comparison.trust[near])
-    slack = fit.regression.uncertainty(points[:: 1 + len(points) // 200], SUPPLE[0])
+    points = points[:: 1 + len(points) // 200]
+    slack = fit.regression.uncertainty(points, SUPPLE[0], fit.check.credence)
     return float(np.hypot(2.2 * slack.mean(), 0.75 * miss * fit.comparison.step))

@@ -64,13 +64,13 @@ class Search:
             steps |= {known - 1, known, known + 1} & set(_SCALES)
         return self._best(sorted(steps), [0], count=1)
 
-    def upright(self) -> list[Linear]:
-        """Any ratio of the fields, and rotations up to 18°."""
-        return self._best(_SCALES, [0], count=4)
+    def upright(self, count: int = 4) -> list[Linear]:
+        """Any ratio of the fields, and rotations up to 18°. A further call gives the next best."""
+        return self._best(_SCALES, [0], count)
 
     def anywhere(self) -> list[Linear]:
         """Any ratio of the fields, and any rotation."""
-        return self._best(_SCALES, range(2 * _HALF_TURN), count=6)
+        return self._best(_SCALES, range(2 * _HALF_TURN), count=24)
 
     def _best(self, steps: Iterable[int], bunches: Iterable[int], count: int) -> list[Linear]:
         """The best poses so far that are unlike one another, and unlike those offered before."""
