@@ -7,6 +7,7 @@ import pytest
 from fundusreg import Image, InputError, RejectedError, prepare, register
 from fundusreg.geometry import MODELS
 from fundusreg.io.transforms import transform_text
+from fundusreg.registration.auto import Contest
 from fundusreg.simulation.drawing import draw_pair, draw_retina
 
 
@@ -75,6 +76,14 @@ def test_what_does_not_match_is_rejected_and_has_no_transform(pair, make):
 
 def test_a_mirror_image_is_not_accepted(pair):
     assert register(pair.fixed, pair.fixed[:, ::-1]).verdict != "accept"
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_chance_fit_to_a_mirror_image_is_found_out(pair, axis, monkeypatch):
+    monkeypatch.setattr(Contest, "plausible", True)  # as luck makes it for one eye in six
+    result = register(pair.fixed, np.flip(pair.moving, axis))
+    assert result.verdict == "reject"
+    assert "once one is mirrored" in result.reason
 
 
 def test_a_match_in_half_of_the_overlap_is_not_accepted(pair):

@@ -21,6 +21,7 @@ SMALLEST_FIELD = 96
 
 _LONGEST_FIELD = 2.2  # In diameters. The search's cost grows with its square.
 _CERTAIN = 14.0  # A score at which no other guess needs trying.
+_BEYOND_MIRRORS = 11.5  # Against its mirror image, each chance match of a retina counts twice.
 _FAINT = 0.016  # A clarity under which an image may be a late frame.
 
 
@@ -89,6 +90,9 @@ def register_auto(
             contest.follow(search, search.upright())
 
     if contest.best and (contest.score >= CONFIRMED if from_discs else contest.plausible):
+        if contest.score < _BEYOND_MIRRORS and _mirror_fits_better(fixed, moving, contest.score):
+            reason = "The images match once one is mirrored; check how they were exported."
+            return Registration(Verdict.REJECT, reason)
         result = judge(contest.best)
         if result.verdict is Verdict.ACCEPT or not from_discs:
             return result
@@ -122,6 +126,14 @@ def _from_discs(
     if estimate.support < SUPPORTED and shows_tree(fixed, first) and shows_tree(moving, second):
         return None
     return estimate
+
+
+def _mirror_fits_better(fixed: Prepared, moving: Prepared, score: float) -> bool:
+    search, contest = Search(fixed, moving.mirrored()), Contest()
+    contest.follow(search, search.near())
+    if not contest.certain:
+        contest.follow(search, search.anywhere(4))
+    return contest.score > max(score, CONFIRMED)
 
 
 def _flip_doubtful(fixed: Prepared, moving: Prepared) -> tuple[Prepared, Prepared] | None:

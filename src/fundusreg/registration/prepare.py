@@ -141,6 +141,13 @@ class Prepared:
         other._levels = {0: replace(base, pixels=-base.pixels)}
         return other
 
+    def mirrored(self) -> "Prepared":
+        """The image with left and right exchanged."""
+        working = replace(self.working, pixels=cv2.flip(self.working.pixels, 1))
+        other = Prepared(working, self.step, self.size)
+        other.ignore = None if self.ignore is None else cv2.flip(self.ignore, 1)
+        return other
+
     def painted_out(self) -> Array:
         """The working copy with what is to be ignored filled in from around it, for a network."""
         pixels = self.working.pixels

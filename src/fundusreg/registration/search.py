@@ -68,9 +68,9 @@ class Search:
         """Any ratio of the fields, and rotations up to 18°. A further call gives the next best."""
         return self._best(_SCALES, [0], count)
 
-    def anywhere(self) -> list[Linear]:
+    def anywhere(self, count: int = 24) -> list[Linear]:
         """Any ratio of the fields, and any rotation."""
-        return self._best(_SCALES, range(2 * _HALF_TURN), count=24)
+        return self._best(_SCALES, range(2 * _HALF_TURN), count)
 
     def _best(self, steps: Iterable[int], bunches: Iterable[int], count: int) -> list[Linear]:
         """The best poses so far that are unlike one another, and unlike those offered before."""
