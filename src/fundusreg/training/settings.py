@@ -81,7 +81,7 @@ _RECIPES = {
     Recipe.COMPACT: {
         Network.DISC_COLOUR: (128, 8, 7000, 5e-3, "adamw", "mask"),
         Network.DISC_ANGIOGRAPHY: (128, 8, 7000, 5e-3, "adamw", "mask"),
-        Network.DISC_FINE: (192, 8, 3000, 4e-3, "adamw", "dual"),
+        Network.DISC_FINE: (256, 12, 5000, 4e-3, "adamw", "dual"),
         Network.KEYPOINT_RIGID: (256, 8, 2000, 4e-3, "adamw", "keypoint"),
         Network.KEYPOINT_AFFINE: (256, 8, 800, 4e-3, "adamw", "keypoint"),
     },
