@@ -66,8 +66,8 @@ class Eye:
     def _unit(self, index: int, points: Array) -> Array:
         """Pixels as radii from the field's centre, with square pixels."""
         field = self._fields[index]
-        aspect = np.sqrt(field.spacing_mm[0] / field.spacing_mm[1]) if field.spacing_mm else 1
-        return (points - np.mean(field.box, axis=0)) @ (aspect, 1j / aspect) / (field.diameter / 2)
+        square = (points - np.mean(field.box, axis=0)) @ (field.aspect, 1j / field.aspect)
+        return square / (field.diameter / 2)
 
     def _flat_start(self) -> Array:
         """Each field's (turn, gaze) on a flat eye. The middlemost field becomes the anchor."""
