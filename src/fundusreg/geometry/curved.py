@@ -16,8 +16,7 @@ MAX_STRAIN = 0.75
 
 _FADE = 0.25  # Past its box, the bend levels off within this share of the box's half-size.
 _CHUNK = 8192  # Points evaluated at once: the work stays in the cache.
-_NEWTON_TURNS = 10  # Then Newton's method gives way to plain iteration, which cannot diverge.
-_LAST_NEWTON_PX, _LAST_PLAIN_PX = 0.03, 3e-4  # After so small a step, under 0.001 px remains.
+_TOLERANCE_PX = 1e-3  # Newton's last step is this small, so what remains is far smaller.
 
 
 class Curved(Transform):
@@ -77,14 +76,13 @@ class Curved(Transform):
         for turn in range(100):
             bend, along_x, along_y = _bend(self.coefficients, at[:, active], slopes=True)
             step = at[:, active] + bend - goal[:, active]
-            if turn < _NEWTON_TURNS:
+            if turn < 10:  # Then Newton gives way to plain iteration, which cannot diverge.
                 (a, c), (b, d) = along_x, along_y
                 a, d = a + 1, d + 1
                 step = np.stack([d * step[0] - b * step[1], a * step[1] - c * step[0]])
                 step /= a * d - b * c
             at[:, active] -= step
-            last = _LAST_NEWTON_PX if turn < _NEWTON_TURNS else _LAST_PLAIN_PX
-            active = active[np.abs(step).max(axis=0) * self.half > last]
+            active = active[np.abs(step).max(axis=0) * self.half > _TOLERANCE_PX]
             if not active.size:
                 break
         return at
