@@ -24,7 +24,6 @@ from resources import run_command
 
 from fundusreg.evaluation.datasets import read_pairs
 from fundusreg.evaluation.text import markdown_table
-from fundusreg.io.read import read_reduced
 from fundusreg.io.tables import read_table, write_csv
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
@@ -52,8 +51,7 @@ def peer_rate(python, pairs, processes):
     """Pairs a second, with the pairs dealt out to processes that run at once."""
 
     def rate(share):
-        sizes = [read_reduced(pair.fixed, min_side=64)[2] for pair in share]
-        return len(share) / sum(s.seconds for s in run_tool("retinalysis", python, share, sizes)[0])
+        return len(share) / sum(s.seconds for s in run_tool("retinalysis", python, share)[0])
 
     limits = dict.fromkeys(THREAD_LIMITS, str(cpu_count() // processes))
     with patch.dict(os.environ, limits), ThreadPoolExecutor(processes) as pool:

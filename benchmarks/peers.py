@@ -32,7 +32,7 @@ from fundusreg.io.read import read_reduced
 NAMES = {"fundusreg": "fundusreg", "retinalysis": "retinalysis-registration", "sift": "OpenCV SIFT"}
 
 
-def run_tool(tool, python, pairs, sizes):
+def run_tool(tool, python, pairs):
     """The tool's scores, and its peak memory in MB."""
     listed = [
         {"fixed": str(p.fixed), "moving": str(p.moving), "points": p.moving_points.tolist()}
@@ -44,6 +44,7 @@ def run_tool(tool, python, pairs, sizes):
         worker = Path(__file__).with_name("worker.py")
         subprocess.run([python, worker, job, answer], check=True, stdout=subprocess.DEVNULL)
         outcome = json.loads(answer.read_text())
+    sizes = [read_reduced(pair.fixed, min_side=64)[2] for pair in pairs]
     scores = [
         score_points(pair, np.array(result["landed"]), size, **result["told"])
         for pair, size, result in zip(pairs, sizes, outcome["results"], strict=True)
@@ -95,11 +96,10 @@ def main():
         pairs = read_pairs(source)
         count = min(args.limit or len(pairs), len(pairs))
         pairs = [pairs[index * len(pairs) // count] for index in range(count)]
-        sizes = [read_reduced(pair.fixed, min_side=64)[2] for pair in pairs]
         runs = {}
         for tool in filter(pythons.get, pythons):
             print(f"{name}: {NAMES[tool]} on {count} pairs", file=sys.stderr)
-            runs[NAMES[tool]] = run_tool(tool, pythons[tool], pairs, sizes)
+            runs[NAMES[tool]] = run_tool(tool, pythons[tool], pairs)
             write_scores(args.out / f"{name}-{tool}.csv", runs[NAMES[tool]][0])
         text += [f"## {name}", tabulate(runs)]
         panels[name] = [(tool, scores) for tool, (scores, _) in runs.items()]

@@ -18,12 +18,10 @@ from resources import run_command
 
 from fundusreg.evaluation.datasets import read_pairs
 from fundusreg.evaluation.text import markdown_table
-from fundusreg.io.read import read_reduced
 
 
 def seconds(tool, python, pairs):
-    sizes = [read_reduced(pair.fixed, min_side=64)[2] for pair in pairs]
-    return median(score.seconds for score in run_tool(tool, python, pairs, sizes)[0])
+    return median(score.seconds for score in run_tool(tool, python, pairs)[0])
 
 
 def turned(pair, folder):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -71,11 +70,12 @@ def run(
             chosen = [pair for pair in others if name != _SUBGROUP or pair.category == subgroup]
             train(Data(chosen), settings, home / name, device=device)
             model = load(Network.DISC_FINE, home / name)
-            variants = {_COARSE: replace(model, passes=0)} if name == "TS" else {}
-            for (method, variant), index in product((variants | {name: model}).items(), held_out):
+            for index in held_out:
                 discs = masks["fixed", index], masks["moving", index]
-                matrix = _registered(pairs[index], discs, variant, staged=settings.staged)
-                scores.methods[method][index] = _measures(pairs[index], matrix)
+                start, matrix = _registered(pairs[index], discs, model, staged=settings.staged)
+                if name == "TS":
+                    scores.methods[_COARSE][index] = _measures(pairs[index], start)
+                scores.methods[name][index] = _measures(pairs[index], matrix)
     scores.write(folder / "scores.csv")
     outlines.write(folder / "disc-scores.csv")
     labels = {"RMSE": "landmark RMSE (px at 256)", "DSC": "disc Dice", "TRE": "centroid error (px)"}
@@ -90,12 +90,13 @@ def _segmented(image: Array, model: Model) -> Array:
 
 def _registered(
     pair: LabelledPair, discs: tuple[Array, Array], model: Model, *, staged: bool
-) -> Array:
+) -> tuple[Array, Array]:
+    """The matrices before and after the fine stage."""
     fixed = disc.Side.of(pair.fixed, discs[0], model.size)
     moving = disc.Side.of(pair.moving, discs[1], model.size)
     stretch = disc.shape_scale(size_of(pair.fixed), size_of(pair.moving))
     start = disc.coarse(fixed.disc, moving.disc, stretch * model.scale) if staged else np.eye(3)
-    return disc.fine(model, fixed, moving, start)
+    return start, disc.fine(model, fixed, moving, start)
 
 
 def _measures(pair: LabelledPair, matrix: Array) -> dict[str, float]:
